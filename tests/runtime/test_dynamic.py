@@ -120,10 +120,10 @@ def test_a_transposed_convolutions_strides_may_change_between_runs():
     bias = graph.constant(np.arange(8, dtype=np.int32), 0.125)
     inputs = [x, weights, bias, 0, 0, 0, 0, stride, stride, 0, False]
     model = graph.finish(graph.add("TRANSPOSE_CONV_2D", inputs, (QU8, (), 64.0, 128)))
-    default, reference = nnexec.compile(model), nnexec.compile(model, drivers=["reference"])
+    native, reference = (nnexec.compile(model, drivers=[d]) for d in ("native", "reference"))
     for stride in 1, 2, 3, 1:
         arrays = random_bytes(1, 5, 5, 8), np.int32(stride)
-        assert_same(default.run(*arrays), reference.run(*arrays))
+        assert_same(native.run(*arrays), reference.run(*arrays))
 
 
 def computed_reshape():

@@ -4,10 +4,11 @@ Float sums are taken in another order, so they agree with the reference only clo
 other in every bit on any number of threads.
 """
 
+import math
 import re
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 import nnexec
@@ -53,14 +54,34 @@ INEXACT = families(
 )
 
 
-def check(family, data, isa, drivers):
+def may_decline(family, case):
+    """Whether it has one of the few forms that the native driver may leave to the reference."""
+    if not all(array.size for array in case.inputs):
+        return True
+    if family not in ("BATCH_MATMUL-16x8", "BATCH_MATMUL-hybrid"):
+        return False
+    (product,) = case.operators
+    weights = product.inputs[1]
+    is_one_constant = weights.value is not None and math.prod(weights.shape[:-2]) == 1
+    return not is_one_constant or (family.endswith("hybrid") and product.options["adj_x"])
+
+
+def is_declined(model, inputs):
+    try:
+        nnexec.compile(model, drivers=["native"]).run(*inputs)
+    except nnexec.UnsupportedError:
+        return True
+    return False
+
+
+def check(family, data, isa):
     case = data.draw(cases(family, beyond_litert=True))
     model = nnexec.load(case.content)
     reference = nnexec.compile(model, drivers=["reference"])
     expected = reference.run(*case.inputs)
     tolerance = FLOAT_TOLERANCE if family in INEXACT else 0
-    if not all(array.size for array in case.inputs):  # some are left to the reference
-        drivers = None
+    declined = may_decline(family, case) and is_declined(model, case.inputs)
+    drivers = None if declined else ["native"]
     for threads in 1, 2, 3:
         native = nnexec.compile(model, drivers=drivers, threads=threads)
         assert native.isa == isa
@@ -71,31 +92,35 @@ def check(family, data, isa, drivers):
         expected, tolerance = reference.run(*case.inputs), FLOAT_TOLERANCE * (family in INEXACT)
     # The arena is no longer zeroed.
     assert_same(native.run(*case.inputs), expected, tolerance)
+    # A case that was declined, or folded for want of inputs, ran no kernel. Another is drawn.
+    assume(case.inputs and not declined)
 
 
 @pytest.mark.parametrize("family", TILED)
 @given(data=st.data())
 def test_tiled_kernels(isa, family, data):
-    check(family, data, isa, ["native"])
+    check(family, data, isa)
 
 
 @pytest.mark.parametrize("family", PRODUCTS)
-@settings(max_examples=settings().max_examples // 2)
+@settings(
+    max_examples=settings().max_examples // 2,
+    suppress_health_check=[*settings().suppress_health_check, HealthCheck.filter_too_much],
+)
 @given(data=st.data())
 def test_other_products(isa, family, data):
-    """The native driver leaves a few extremes to the reference; test_models checks its claims."""
-    check(family, data, isa, None)
+    check(family, data, isa)
 
 
 @pytest.mark.parametrize("family", COMMON)
 @settings(max_examples=settings().max_examples // 4)  # they have far fewer paths
 @given(data=st.data())
 def test_common_kernels(isa, family, data):
-    check(family, data, isa, ["native"])
+    check(family, data, isa)
 
 
 @pytest.mark.parametrize("family", [each for each in OTHERS if each not in COMMON])
 @settings(max_examples=settings().max_examples // 10)  # many families share each kernel
 @given(data=st.data())
 def test_other_kernels(isa, family, data):
-    check(family, data, isa, ["native"])
+    check(family, data, isa)
