@@ -51,6 +51,12 @@ def normalized(values, radius, bias, alpha, beta):
     return (values / (bias + alpha * (values**2 @ window)) ** beta).astype(np.float32)
 
 
+def quotient(numerators, divisors, output):
+    """The real quotient in the output's quantization, for a DIV without an activation."""
+    steps = np.round(numerators / divisors / output.scale) + output.zero_point
+    return steps.clip(-128, 127).astype(np.int8)
+
+
 class Network:
     def __init__(self, name, shared, oracle):
         self.name, self.oracle = name, oracle
@@ -112,8 +118,11 @@ class Network:
             if operation.type == "LOCAL_RESPONSE_NORMALIZATION":
                 wanted = [normalized(*arguments)]
             elif operation.type == "DIV" and wanted[0].dtype == np.int8:
-                numerators = arguments[0].astype(int) - operands[operation.inputs[0]].zero_point
-                wanted = [np.where(np.isin(numerators, [-2, -1, 1]), actual[0], wanted[0])]
+                a, b, output = (operands[k] for k in (*operation.inputs[:2], *outputs))
+                x, y = (arguments[k].astype(int) - each.zero_point for k, each in enumerate((a, b)))
+                exact = quotient(x * a.scale, y * b.scale, output)
+                # LiteRT shifts the smallest numerators by more than 31 bits.
+                wanted = [np.where(np.isin(x, [-2, -1, 1]), exact, wanted[0])]
             assert_same(actual, wanted, FLOAT_TOLERANCE, names=outputs)
 
 
