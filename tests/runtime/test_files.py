@@ -1,6 +1,7 @@
 """A file's IF and WHILE, signatures and dynamic shapes."""
 
 import _thread
+import signal
 import threading
 
 import numpy as np
@@ -103,6 +104,15 @@ def test_a_loop_has_a_minute_unless_it_is_given_another_limit(monkeypatch):
         nnexec.Execution(model, [X], [None], loop_timeout=5000).compute()
 
 
+@pytest.fixture
+def interruptible():
+    """A background job inherits an ignored SIGINT, and Python then installs no handler for it."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
+
+
+@pytest.mark.usefixtures("interruptible")
 def test_an_interrupt_stops_an_endless_loop():
     model = compiled(loop(scaling(2)))
 
