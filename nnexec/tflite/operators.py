@@ -16,6 +16,9 @@ BUILTINS = control_operators.BUILTINS | layer_operators.BUILTINS | tensor_operat
 _BUILTIN_CODE, _BUILTIN_OPTIONS = 3, 4  # the numbers of fields in OperatorCode and Operator
 # A root offset, a vtable with no fields, and a table: every option reads as its default.
 _EMPTY_TABLE = bytes([8, 0, 0, 0, 4, 0, 4, 0, 4, 0, 0, 0])
+# Without a table LiteRT's parser leaves every option 0, even the flags that default to true.
+# Dilations are the only other defaults that are not 0, and strides of 0 are refused anyway.
+_FALSE_WITHOUT_TABLE = ("by_shifts", "time_major")
 _OPERATOR_NAMES: dict[int, str] = {
     code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()
 }
@@ -38,9 +41,11 @@ def _read_options(operator: Any, builtin: Builtin) -> Named:
     if builtin.options == CUSTOM:
         return builtin.read(custom_options(operator))
     table, kind = operator._tab.table(_BUILTIN_OPTIONS), operator.BuiltinOptionsType()
-    if not table or kind != getattr(schema.BuiltinOptions, builtin.options):
-        table = File(_EMPTY_TABLE).root()
-    return builtin.read(table.bound(getattr(schema, builtin.options)))
+    binding = getattr(schema, builtin.options)
+    if table and kind == getattr(schema.BuiltinOptions, builtin.options):
+        return builtin.read(table.bound(binding))
+    defaults = builtin.read(File(_EMPTY_TABLE).root().bound(binding))
+    return defaults | {name: False for name in _FALSE_WITHOUT_TABLE if name in defaults}
 
 
 def read_operator(operator: Any, position: int, names: list[str], table: OperandTable) -> Operation:
