@@ -182,7 +182,7 @@ class Builder:
                 operand = Operand(kind, (), Lifetime.SUBGRAPH, slot.name, subgraph=number)
             else:
                 scales = [getattr(each, "scale", 0.0) for _, each in form.inputs[:2]]
-                operand = literal(slot.name, value, kind, math.prod(scales))
+                operand = literal(slot, value, kind, math.prod(scales))
             return self._value(self._add(operand))
         except NnexecError as error:
             raise error._within(f"its {slot.name}") from None

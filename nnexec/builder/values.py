@@ -11,6 +11,7 @@ from nnexec._kernels.call import DefaultFloats
 from nnexec.builder.declaration import quantization, whole_numbers
 from nnexec.errors import ModelError
 from nnexec.graph import Array, DeclaredShape, Lifetime, Operand, OperandType
+from nnexec.ops.slots import Slot
 from nnexec.ops.types import BOOL8, F16, F32, I32, PER_CHANNEL, QS8, QS16, QU8, QU16
 
 _TENSORS = {kind.dtype: kind for kind in (BOOL8, F16, F32, I32, QU8, QS8, QU16, QS16)}
@@ -118,8 +119,9 @@ def omitted(name: str, kind: OperandType) -> Operand:
     return replace(operand, lifetime=Lifetime.NO_VALUE)
 
 
-def literal(name: str, value: Any, kind: OperandType | None, bias_scale: float) -> Operand:
-    """The constant that stands for a plain value given as the argument `name`."""
+def literal(slot: Slot, value: Any, kind: OperandType | None, bias_scale: float) -> Operand:
+    """The constant that stands for a plain value given as the slot's argument."""
+    name = slot.name
     if isinstance(value, str) and name in _WORDS:
         if value.lower() not in _WORDS[name]:
             raise ModelError(f"it is {value!r}, which is not one of {list(_WORDS[name])}")
@@ -131,7 +133,8 @@ def literal(name: str, value: Any, kind: OperandType | None, bias_scale: float) 
     if array.ndim and not kind.is_tensor:
         raise ModelError(f"it must be one number, not an array of shape {list(array.shape)}")
     array = np.atleast_1d(array) if kind.is_tensor else array
-    if not array.size:
+    # An empty array omits an optional argument, but IF and WHILE pass it on as a value.
+    if not array.size and slot.optional and slot.kind != "ANY":
         return omitted(name, kind)
     scale = bias_scale if name == "bias" and kind is I32 else 0.0
     return as_constant(describe(kind, array.shape, scale, 0, 0, name), array)

@@ -29,8 +29,14 @@ def is_pure(resolver: Resolver) -> bool:
     return kind not in (*CALLS, HANDLE, READ, ASSIGN) and not kind.startswith("custom")
 
 
-def compute(nodes: Sequence[AnyNode], value: Callable[[Tensor], Array]) -> dict[Tensor, Array]:
+def compute(
+    resolver: Resolver, nodes: Sequence[AnyNode], value: Callable[[Tensor], Array]
+) -> dict[Tensor, Array]:
     """The results of one operation's nodes."""
+    outputs = nodes[-1].outputs
+    if not resolver.entry.data_dependent and not any(each.size for each in outputs):
+        # Drivers skip such an operation, so its reference function need not cope with it.
+        return {each: np.empty(each.shape, each.dtype) for each in outputs}
     results: dict[Tensor, Array] = {}
     for node in nodes:
         if node.type in _SHAPE_READERS:
@@ -84,7 +90,7 @@ class Folder:
             nodes = resolver.resolve(given)
             if sum(each.nbytes for node in nodes for each in node.outputs) > most:
                 return None
-            values = compute(nodes, lambda tensor: np.asarray(tensor.value))
+            values = compute(resolver, nodes, lambda tensor: np.asarray(tensor.value))
         except NnexecError:
             return None  # it may never run, and if it does, it fails then
         results = [values[each] for each in nodes[-1].outputs]

@@ -83,7 +83,7 @@ class Trace:
             if is_large and self._scope.derivation.needed.isdisjoint(outputs):
                 return False
         try:
-            values = compute(nodes, lambda each: np.asarray(self.known.get(each, each.value)))
+            values = compute(resolver, nodes, lambda k: np.asarray(self.known.get(k, k.value)))
         except ExecutionError as error:
             raise ModelError(str(error)) from None
         results = [values[each] for each in nodes[-1].outputs]

@@ -19,7 +19,7 @@ _SCHEMA_VERSION = 3
 # The numbers of fields in the schema's Model, SubGraph, Operator and SignatureDef.
 _VERSION, _CODES, _SUBGRAPHS, _BUFFERS, _SIGNATURES = 0, 1, 2, 4, 7
 _TENSORS, _INPUTS, _OUTPUTS, _OPERATORS, _NAME = range(5)
-_INTERMEDIATES = 8
+_RESULTS, _INTERMEDIATES = 2, 8
 _KEY_INPUTS, _KEY_OUTPUTS, _KEY, _KEY_SUBGRAPH = 0, 1, 2, 4
 _LOOKALIKES = {
     b"version https://git-lfs": "it is a Git LFS pointer; `git lfs pull` fetches the model",
@@ -103,16 +103,17 @@ def _read_subgraph(
 ) -> Subgraph:
     inputs, outputs = graph.integers(_INPUTS), graph.integers(_OUTPUTS)
     table = OperandTable(storage, subgraph_count, gaps)
-    table.read(graph.tables(_TENSORS), set(inputs), set(outputs))
+    operators = graph.tables(_OPERATORS)
+    written = {index for operator in operators for index in operator.integers(_RESULTS)}
+    table.read(graph.tables(_TENSORS), set(inputs), set(outputs), written)
     table.check_indices(inputs + outputs, "the list of inputs and outputs")
     operations = []
-    for position, operator in enumerate(graph.tables(_OPERATORS)):
+    for position, operator in enumerate(operators):
         operation = read_operator(operator.bound(schema.Operator), position, names, table)
         if intermediates := operator.integers(_INTERMEDIATES):
             table.check_indices(intermediates, f"operation {position} ({operation.type})")
             operation = replace(operation, intermediates=intermediates)
         operations.append(operation)
-    table.settle_empty_constants({index for each in operations for index in each.outputs})
     return Subgraph(tuple(table.operands), tuple(operations), inputs, outputs, graph.text(_NAME))
 
 

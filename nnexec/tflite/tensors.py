@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -42,6 +41,7 @@ _QUANTIZED = {
 # A bias's scale takes no part in the arithmetic. A single one is read so that it can be checked.
 _BIASES = TensorType.INT32, TensorType.INT64
 _FLOAT32 = np.dtype(np.float32)
+_NO_BYTES = np.frombuffer(b"", np.uint8)
 _TYPE_NAMES = {code: name.lower() for name, code in vars(TensorType).items() if name.isupper()}
 _PARAMETER_TYPES = {
     bool: OperandType.BOOL,
@@ -76,12 +76,15 @@ class OperandTable:
         self._parameters: dict[tuple[type, Parameter], int] = {}
         self.operands: list[Operand] = []
 
-    def read(self, tensors: list[Table], inputs: set[int], outputs: set[int]) -> None:
+    def read(
+        self, tensors: list[Table], inputs: set[int], outputs: set[int], written: set[int]
+    ) -> None:
         self._tensor_count = len(tensors)
         for index, tensor in enumerate(tensors):
             name = tensor.text(_NAME)
+            roles = index in inputs, index in outputs, index in written
             try:
-                self.operands.append(self._read(tensor, name, index in inputs, index in outputs))
+                self.operands.append(self._read(tensor, name, *roles))
             except NnexecError as error:
                 raise error._within(f"operand {index} {name!r}") from None
 
@@ -92,16 +95,6 @@ class OperandTable:
         for index in indices:
             if not 0 <= index < self._tensor_count:
                 raise ModelError(f"{where} names tensor {index}, of {self._tensor_count}")
-
-    def settle_empty_constants(self, written: set[int]) -> None:
-        """An empty constant has no bytes, so it is known only by nothing writing it."""
-        for index, operand in enumerate(self.operands):
-            unwritten = operand.lifetime is Lifetime.TEMPORARY_VARIABLE and index not in written
-            if unwritten and operand.shape == (0,):
-                value = np.empty(0, operand.dtype)
-                self.operands[index] = replace(
-                    operand, lifetime=Lifetime.CONSTANT_COPY, value=value
-                )
 
     def parameter(self, value: Parameter) -> int:
         """The index of a constant operand that holds `value`; None is an omitted operand."""
@@ -126,13 +119,19 @@ class OperandTable:
                 )
         return self._parameters[key]
 
-    def _read(self, tensor: Table, name: str, is_input: bool, is_output: bool) -> Operand:
+    def _read(
+        self, tensor: Table, name: str, is_input: bool, is_output: bool, is_written: bool
+    ) -> Operand:
         shape, code = tensor.integers(_SHAPE), tensor.scalar(_TYPE, INT8)
         if len(shape) > _MAX_RANK:
             raise ModelError(f"its rank, {len(shape)}, is over {_MAX_RANK}")
         if shape and min(shape) < 0:
             raise ModelError(f"its shape, {list(shape)}, has a negative size")
         data = None if is_input else self._storage.data(tensor.scalar(_BUFFER, UINT32))
+        is_variable = tensor.scalar(_IS_VARIABLE, UINT8)
+        if 0 in shape and (data is None or not data.size):
+            # An empty constant has no bytes, so it is known only by having no other source.
+            data = None if is_input or is_written or is_variable else _NO_BYTES
         sparsity = tensor.table(_SPARSITY)
         is_packed = code == TensorType.INT4 and data is not None and sparsity is None
         kind, quantization = self._read_type(
@@ -149,11 +148,11 @@ class OperandTable:
                 value = self._storage.sparse(data, kind.dtype, shape, sparsity)
         elif is_input:
             lifetime = Lifetime.SUBGRAPH_INPUT
-        elif tensor.scalar(_IS_VARIABLE, UINT8):
+        elif is_variable:
             lifetime = Lifetime.VARIABLE
         elif sparsity is not None and kind.is_tensor:  # all of it is zero
             lifetime = Lifetime.CONSTANT_REFERENCE
-            value = self._storage.sparse(np.empty(0, np.uint8), kind.dtype, shape, sparsity)
+            value = self._storage.sparse(_NO_BYTES, kind.dtype, shape, sparsity)
         else:
             lifetime = Lifetime.SUBGRAPH_OUTPUT if is_output else Lifetime.TEMPORARY_VARIABLE
         signature = None
