@@ -110,7 +110,8 @@ def _check_weights(arguments: Arguments, rank: int, channel_axis: int) -> None:
             abs(bias[0].scale - product) <= _BIAS_SCALE_TOLERANCE * arguments.outputs[0].scale,
             f"its bias, {bias[0]}, has scale {bias[0].scale:g}, but needs {product:g}",
         )
-    if rank == 4 and weights.operand.type is QS8:  # only FULLY_CONNECTED subtracts it
+    # Of the layers with quantized inputs, only FULLY_CONNECTED subtracts it.
+    if rank == 4 and source.is_quantized and weights.operand.type is QS8:
         require(weights.zero_point == 0, f"its int8 weights, {weights}, need zero point 0")
     quantization = weights.operand.quantization
     if quantization is not None and quantization.axis is not None:

@@ -37,10 +37,7 @@ def embedding_lookup(arguments: Arguments) -> Resolved:
     require_rank(lookups, 1)
     require(len(values.shape) > 1, f"its values, {values}, needs rank 2 or more")
     if (quantization := values.operand.quantization) and arguments.outputs[0].type is F32:
-        require(
-            not quantization.axis and not quantization.zero_point,
-            f"its values, {values}, needs zero point 0, and one scale or one for each row",
-        )
+        require(not quantization.axis, f"its values, {values}, needs one scale or one for each row")
     return Resolved(None, [(*lookups.shape, *values.shape[1:])])
 
 

@@ -8,6 +8,7 @@ from nnexec.graph import Lifetime, Model, Operation, Subgraph
 from nnexec.ops.control import CALLS
 from nnexec.ops.entry import CUSTOM_ENTRIES, ENTRIES
 from nnexec.ops.signature import FileForm
+from nnexec.ops.types import F32, PER_CHANNEL
 from nnexec.ops.variables import ASSIGN
 
 
@@ -42,6 +43,10 @@ def operation_lack(subgraph: Subgraph, operation: Operation) -> str | None:
     data = data_inputs(subgraph, operation, form)
     inputs = [subgraph.operands[index].type for index in _given(subgraph, data, form)]
     outputs = [subgraph.operands[index].type for index in operation.outputs]
+    for operand in (subgraph.operands[index] for index in (*data, *operation.outputs)):
+        # Dynamic range layers and DEQUANTIZE subtract it, but quantized layers would not.
+        if operand.type is PER_CHANNEL and operand.zero_point and outputs != [F32]:
+            return f"{operation.type} with a zero point on per-channel int8"
     # A wrong count is the model's fault, which check_wiring reports.
     if not outputs or not form.accepts_count(len(data)) or form.accepts_types(inputs, outputs):
         return None

@@ -186,15 +186,17 @@ class OperandTable:
         zero_points = stored.raw(_ZERO_POINT, 8)
         zero_point = int.from_bytes(zero_points[:8], "little", signed=True)
         is_uniform = zero_points[8:] == zero_points[:-8]
+        kind, least, most = _QUANTIZED[code]
         if len(scales) == 1:
-            kind, least, most = _QUANTIZED[code]
             if not (is_uniform and least <= zero_point <= most):
                 raise ModelError(f"it needs one zero point in {least}..{most}")
             return kind, Quantization(scales, zero_point)
         axis = stored.scalar(_QUANTIZED_DIMENSION, INT32)
         if not 0 <= axis < len(shape) or shape[axis] != len(scales):
             raise ModelError(f"it has {len(scales)} scales for axis {axis} of {list(shape)}")
-        if code != TensorType.INT8 or zero_point or not is_uniform:
-            self.note_gap("per-channel quantization other than symmetric int8")
+        if code != TensorType.INT8 or not is_uniform:
+            self.note_gap("per-channel quantization other than int8 with one zero point")
             return OperandType.OPAQUE, None
-        return OperandType.TENSOR_QUANT8_SYMM_PER_CHANNEL, Quantization(scales, 0, axis)
+        if not least <= zero_point <= most:
+            raise ModelError(f"it needs one zero point in {least}..{most}")
+        return OperandType.TENSOR_QUANT8_SYMM_PER_CHANNEL, Quantization(scales, zero_point, axis)

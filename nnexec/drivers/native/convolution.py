@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from nnexec.drivers.native import blocking, packing
+from nnexec.drivers.native.hybrid import depth_refusal
 from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.lowering import (
     Call,
@@ -40,7 +41,9 @@ def type_refusal(node: AnyNode) -> str | None:
             "its multiplier is too large" if output_ratios(node).max() >= _MAX_WIDE_RATIO else None
         )
     if is_hybrid(source, weights):
-        return None if weights.dtype.itemsize == 1 and source.size else "it is an unusual hybrid"
+        if weights.dtype.itemsize != 1 or not source.size:
+            return "it is an unusual hybrid"
+        return depth_refusal(weights, node.output.shape[-1])
     if source.is_quant8 or source.dtype == weights.dtype == np.float32:
         return None
     return f"it multiplies {source.operand.type.label} by {weights.operand.type.label}"

@@ -21,7 +21,7 @@ from nnexec.drivers.native.lowering import (
     temporary,
 )
 from nnexec.drivers.native.views import copy, view
-from nnexec.drivers.reference.hybrid import weight_scales
+from nnexec.drivers.reference.hybrid import centered_weights, weight_scales
 from nnexec.graph import Array, Quantization
 from nnexec.ops.convolution import FullyConnected
 from nnexec.ops.lstm import BIAS, INPUT, NORM, PEEPHOLE, RECURRENT
@@ -43,6 +43,8 @@ def _refusal(node: AnyNode) -> str | None:
             return f"its {name} is empty"
         if tensor.value is None and name not in ("input", *_STATES):
             return f"its {name} is not a constant"
+        if len(tensor.shape) == 2 and (reason := hybrid.depth_refusal(tensor, tensor.shape[0])):
+            return reason
     for part in INPUT, RECURRENT:
         if len({tensors[name].dtype for name in map(part.format, _GATES) if name in tensors}) > 1:
             return "its gates' weights differ in type"
@@ -55,7 +57,8 @@ def _stacked(parts: list[Tensor]) -> Tensor:
     if matrix.dtype.kind == "f":
         return matrix
     scales = np.concatenate([np.broadcast_to(weight_scales(k), k.shape[0]) for k in parts])
-    return Tensor(None, replace(matrix.operand, quantization=Quantization(scales)), matrix.shape)
+    quantization = Quantization(scales, matrix.zero_point)
+    return Tensor(None, replace(matrix.operand, quantization=quantization), matrix.shape)
 
 
 def _multiply(job: Job, target: Target, name: str, *inputs: Tensor) -> tuple[Tensor, list[Call]]:
@@ -68,11 +71,28 @@ def _multiply(job: Job, target: Target, name: str, *inputs: Tensor) -> tuple[Ten
     return output, hybrid.lower(replace(job, node=layer, variant=name), target).calls
 
 
+def _multiply_gates(
+    job: Job, target: Target, name: str, rows: Tensor, parts: list[Tensor]
+) -> tuple[Tensor, list[Call]]:
+    """The gates' products side by side. One layer has one zero point, so it may take several."""
+    if len({each.zero_point for each in parts}) == 1:
+        return _multiply(job, target, name, rows, _stacked(parts))
+    units, depth = parts[0].shape
+    output = temporary(job.node.output, (rows.size // depth, len(parts) * units))
+    calls: list[Call] = []
+    for k, weights in enumerate(parts):
+        product, layer = _multiply(job, target, f"{name}{k}", rows, weights)
+        columns = view(output).sliced([slice(None), slice(k * units, (k + 1) * units)])
+        calls += [*layer, copy(target, columns, view(product))]
+    return output, calls
+
+
 def _vector(tensor: Tensor | None, target: Target) -> Array | None:
     if tensor is None or tensor.value is None:
         return None
-    values = tensor.value
-    reals = values if values.dtype.kind == "f" else values.view(np.int8) * weight_scales(tensor)
+    reals = tensor.value
+    if reals.dtype.kind != "f":
+        reals = centered_weights(reals, tensor, np.float32) * weight_scales(tensor)
     return np.concatenate([reals, np.zeros(target.panel)], dtype=np.float32)
 
 
@@ -94,9 +114,7 @@ def sequence_lstm(job: Job, target: Target) -> Lowered:
     calls = [copy(target, own, view(start)) for own, start in starts if own is not start]
 
     def weigh(part: str, rows: Tensor) -> tuple[Tensor, list[Call]]:
-        return _multiply(
-            job, target, part, rows, _stacked([tensors[part.format(k)] for k in gates])
-        )
+        return _multiply_gates(job, target, part, rows, [tensors[part.format(k)] for k in gates])
 
     (direct, first), (recurrent, before) = weigh(INPUT, node.input), weigh(RECURRENT, state)
     projects = "projection_weights" in tensors

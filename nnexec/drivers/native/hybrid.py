@@ -7,30 +7,42 @@ import numpy as np
 from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.lowering import LOWERINGS, WITH_WEIGHTS, Call, Lowered, Target
 from nnexec.drivers.native.outputs import BY_ROW
-from nnexec.drivers.reference.hybrid import is_hybrid, weight_scales
+from nnexec.drivers.reference.hybrid import is_hybrid, stored_weights, weight_scales
 from nnexec.graph import Array, Lifetime, Operand, OperandType, Quantization, Shape
 from nnexec.ops.node import Tensor
 from nnexec.ops.types import I32, QS8, QS16, QU8
 
+_MAX_ASYMMETRIC_DEPTH = 2**31 // 255**2
 
-def _tensor(kind: OperandType, shape: Shape, scales: Array, value: Array | None = None) -> Tensor:
-    lifetime = Lifetime.TEMPORARY_VARIABLE if value is None else Lifetime.CONSTANT_COPY
-    operand = Operand(kind, shape, lifetime, quantization=Quantization(scales), value=value)
+
+def depth_refusal(weights: Tensor, channels: int) -> str | None:
+    """A zero point lets every weight be 255 steps on one side, so int32 sums overflow sooner."""
+    overflows = weights.zero_point and weights.size > _MAX_ASYMMETRIC_DEPTH * channels
+    return "its sums may overflow int32" if overflows else None
+
+
+def _temporary(kind: OperandType, shape: Shape, scales: Array) -> Tensor:
+    operand = Operand(kind, shape, Lifetime.TEMPORARY_VARIABLE, quantization=Quantization(scales))
     return Tensor(None, operand, shape)
+
+
+def _in_true_type(weights: Tensor) -> Tensor:
+    assert weights.value is not None
+    value = stored_weights(weights.value, weights)
+    kind = QS8 if value.dtype == np.int8 else QU8
+    return Tensor(None, replace(weights.operand, type=kind, value=value), weights.shape)
 
 
 def _lower_hybrid(job: Job, target: Target) -> Lowered:
     node, (source, weights, *bias) = job.node, job.node.inputs
-    assert weights.value is not None
     length = source.size // source.shape[0]
     if node.type in BY_ROW:
         length = (weights if node.type == "FULLY_CONNECTED" else source).shape[-1]
     rows, scales = source.size // length, weight_scales(weights)
     # The depthwise kernel's padding is fixed, so it takes steps above the zero point.
-    steps = _tensor(QS16 if node.type == "DEPTHWISE_CONV_2D" else QU8, source.shape, scales)
-    codings = _tensor(I32, (rows, 2), scales)
-    signed = _tensor(QS8, weights.shape, scales, weights.value.view(np.int8))
-    layer = replace(node, inputs=(steps, signed, *bias))
+    steps = _temporary(QS16 if node.type == "DEPTHWISE_CONV_2D" else QU8, source.shape, scales)
+    codings = _temporary(I32, (rows, 2), scales)
+    layer = replace(node, inputs=(steps, _in_true_type(weights), *bias))
     name, calls = LOWERINGS[node.type][0](replace(job, node=layer), target)
     kernel = target.kernels.QuantizeRows(rows, length, steps.dtype.itemsize, node.params.asymmetric)
     calls = [

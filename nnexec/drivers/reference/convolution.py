@@ -47,7 +47,8 @@ def _convolution(accumulate: Callable[[Node[Convolution], Array, Array], Array])
             sums = accumulate(node, _real(image, node.input), _real(weights, node.inputs[1]))
             return _finish(node, sums, bias)
         steps, scales = hybrid.quantize_input(image, (1, 2, 3), node.params.asymmetric)
-        sums = accumulate(node, steps, hybrid.signed_weights(weights)).astype(np.float32)
+        weights = hybrid.centered_weights(weights, node.inputs[1])
+        sums = accumulate(node, steps, weights).astype(np.float32)
         channels = hybrid.weight_scales(node.inputs[1])
         # In the reference's order: the next layer's rounding magnifies the last bit.
         apart = node.params.asymmetric and node.type != "DEPTHWISE_CONV_2D"
@@ -114,8 +115,8 @@ def transpose_conv_2d(node: Node[Convolution], image: Array, weights: Array) -> 
 def _multiply(node: AnyNode, a: Array, b: Array) -> Array:
     left, right = node.inputs[:2]
     if hybrid.is_hybrid(left, right):
-        scales = hybrid.weight_scales(right)
-        return hybrid.multiply_rows(a, hybrid.signed_weights(b), scales, node.params.asymmetric)
+        steps, scales = hybrid.centered_weights(b, right), hybrid.weight_scales(right)
+        return hybrid.multiply_rows(a, steps, scales, node.params.asymmetric)
     products: Array = _real(a, left) @ _real(b, right)
     return products
 

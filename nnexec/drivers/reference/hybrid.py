@@ -1,6 +1,7 @@
-"""Dynamic range: float inputs are quantized to int8 on the fly, to meet int8 weights."""
+"""Dynamic range: float inputs are quantized to int8 on the fly, to meet 8-bit weights."""
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from nnexec.drivers.reference.fixedpoint import round_away
 from nnexec.graph import Array
@@ -18,9 +19,15 @@ def weight_scales(weights: Tensor) -> Array:
     return weights.operand.quantization.scales
 
 
-def signed_weights(weights: Array) -> Array:
-    """As float64, which adds their products exactly. A zero point has no effect."""
-    return weights.view(np.int8).astype(np.float64)
+def stored_weights(values: Array, weights: Tensor) -> Array:
+    """In their true type: early converters labelled int8 weights as uint8, with zero point 0."""
+    return values if weights.zero_point else values.view(np.int8)
+
+
+def centered_weights(values: Array, weights: Tensor, dtype: DTypeLike = np.float64) -> Array:
+    """Less their zero point. float64 adds their products exactly."""
+    steps: Array = np.subtract(stored_weights(values, weights), weights.zero_point, dtype=dtype)
+    return steps
 
 
 def quantize_input(

@@ -7,7 +7,7 @@ import numpy as np
 from nnexec.drivers.reference.checks import check_data, check_indices
 from nnexec.drivers.reference.driver import implements
 from nnexec.drivers.reference.farmhash import fingerprint64
-from nnexec.drivers.reference.hybrid import is_hybrid, weight_scales
+from nnexec.drivers.reference.hybrid import centered_weights, is_hybrid, weight_scales
 from nnexec.drivers.reference.philox import random_fractions
 from nnexec.graph import Array
 from nnexec.ops.lookup import Projection
@@ -23,7 +23,7 @@ def embedding_lookup(node: AnyNode, lookups: Array, values: Array) -> Array:
     if not is_hybrid(node.output, node.inputs[1]):
         return rows
     scales = np.broadcast_to(weight_scales(node.inputs[1]), len(values))[lookups]
-    reals: Array = (rows.view(np.int8).T * scales).T
+    reals: Array = (centered_weights(rows, node.inputs[1], np.float32).T * scales).T
     return reals
 
 

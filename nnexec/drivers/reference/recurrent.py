@@ -31,7 +31,8 @@ def _inputs(node: Node[Recurrence], arrays: tuple[Array, ...]) -> Inputs:
     given = node.named([array.astype(np.float64) for array in arrays])
     for name, tensor, array in zip(node.names, node.inputs, arrays, strict=True):
         if hybrid.is_hybrid(node.input, tensor):
-            given[name], scale = hybrid.signed_weights(array), hybrid.weight_scales(tensor)
+            given[name] = hybrid.centered_weights(array, tensor)
+            scale = hybrid.weight_scales(tensor)
             if array.ndim == 2 and name != "time_weights":
                 given[f"{name}_scale"] = scale
             else:
