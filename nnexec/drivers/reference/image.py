@@ -76,14 +76,20 @@ class Blend(NamedTuple):
 
     lower: Array
     upper: Array
-    weight: Array  # in 1024ths for int8 and int16, otherwise float32
+    weight: Array  # in 1024ths for a file's int8 and int16, otherwise float32
+
+
+def blends_as_uint8(node: Node[Resize]) -> bool:
+    """NNAPI's int8 form is its uint8 form, 128 steps lower. A file's int8 form rounds the ratio
+    of the sizes to 1024ths, so its samples drift along a long axis."""
+    return node.is_nnapi and node.input.dtype == np.int8
 
 
 def bilinear_blend(node: Node[Resize], axis: int) -> Blend:
     source, target = _ratio(node, axis)
     indices, last = np.arange(node.output.shape[axis]), node.input.shape[axis] - 1
     centers = node.params.half_pixel_centers
-    if node.input.dtype.kind == "i":
+    if node.input.dtype.kind == "i" and not blends_as_uint8(node):
         step = (_UNIT * source + target // 2) // target
         positions = indices * step + (step // 2 - _UNIT // 2 if centers else 0)
         lower, upper = np.clip([positions // _UNIT, -(-positions // _UNIT)], 0, last)
@@ -95,8 +101,7 @@ def bilinear_blend(node: Node[Resize], axis: int) -> Blend:
     return Blend(lower.astype(np.int64), upper.astype(np.int64), reals - lower)
 
 
-@implements("RESIZE_BILINEAR")
-def resize_bilinear(node: Node[Resize], image: Array) -> Array:
+def _blend(node: Node[Resize], image: Array) -> Array:
     rows, columns = bilinear_blend(node, 1), bilinear_blend(node, 2)
     whole = _UNIT if image.dtype.kind == "i" else np.float32(1)
     total = np.zeros(node.output.shape, rows.weight.dtype)
@@ -107,3 +112,10 @@ def resize_bilinear(node: Node[Resize], image: Array) -> Array:
     if image.dtype.kind == "i":
         return rounding_shift(total, 20)
     return np.trunc(total + _HALF) if image.dtype == np.uint8 else total
+
+
+@implements("RESIZE_BILINEAR")
+def resize_bilinear(node: Node[Resize], image: Array) -> Array:
+    if blends_as_uint8(node):
+        return _blend(node, image.view(np.uint8) ^ 128) - 128
+    return _blend(node, image)
