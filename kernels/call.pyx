@@ -20,7 +20,7 @@ cdef extern from "float_mode.h":
     void enter_default_mode(FloatMode* callers)
     void restore_mode(const FloatMode* callers)
 
-cdef object ndarray = np.ndarray
+cdef object ndarray = np.ndarray, empty = np.empty
 
 
 @cython.final
@@ -40,12 +40,12 @@ cdef class DefaultFloats:
 cdef class Port:
     """Where one input or output lies in the arena."""
 
-    cdef object array, dtype
+    cdef object array, dtype, shape
     cdef Py_buffer view
     cdef bint dense
 
     def __cinit__(self, array):
-        self.array, self.dtype = array, array.dtype
+        self.array, self.dtype, self.shape = array, array.dtype, array.shape
         PyObject_GetBuffer(array, &self.view, PyBUF_STRIDES)
         self.dense = PyBuffer_IsContiguous(&self.view, b"C")
 
@@ -122,6 +122,9 @@ cdef class Context:
         finally:
             restore_mode(&callers)
 
+    cdef list new_targets(self):
+        return [empty((<Port>port).shape, (<Port>port).dtype) for port in self.outputs]
+
     cdef list results(self, targets):
         if targets is None:
             return [(<Port>port).array.copy() for port in self.outputs]
@@ -130,12 +133,18 @@ cdef class Context:
 
 @cython.final
 cdef class Runner:
-    """Runs one plan, and lends each run an idle context."""
+    """Runs one plan, and lends each run an idle context.
+
+    If its arena holds variables, it allocates the outputs first: a run that has changed the
+    variables must not then fail for want of memory.
+    """
 
     cdef list idle
     cdef object new_context
+    cdef bint is_stateful
 
-    def __init__(self, new_context):
+    def __init__(self, new_context, is_stateful=False):
+        self.is_stateful = is_stateful
         self.new_context, self.idle = new_context, [new_context()]
 
     cdef Context borrow(self):
@@ -153,6 +162,8 @@ cdef class Runner:
         cdef Context context = self.borrow()
         try:
             if context.load_plain(arrays) and (targets is None or context.takes_plain(targets)):
+                if self.is_stateful and targets is None:
+                    targets = context.new_targets()
                 context.compute()
                 return context.results(targets)
             return None
@@ -171,6 +182,8 @@ cdef class Runner:
                 port = context.inputs[position]
                 if port is not None and not port.copy_plain(arrays[position], False):
                     port.array[...] = arrays[position]
+            if self.is_stateful and targets is None:
+                targets = context.new_targets()
             if compute is None:
                 context.compute()
             else:
@@ -192,7 +205,10 @@ cdef class Stream:
 
     def run(self, /, *arrays, out=None, signature=None, **named):
         """As `Compilation.run`, on this context's variables."""
-        return self.call(arrays, named, out, signature)
+        try:
+            return self.call(arrays, named, out, signature)
+        except MemoryError as error:
+            raise self._out_of_memory(error) from None
 
     cdef call(self, tuple arrays, dict named, out, signature):
         with self._lock:
@@ -221,6 +237,12 @@ cdef class Caller:
         None omits an optional input. With `out`, a list of arrays, the outputs are written there.
         `signature` names an entry point, whose order and names the inputs and outputs then have.
         """
+        try:
+            return self.call(arrays, named, out, signature)
+        except MemoryError as error:
+            raise self._out_of_memory(error) from None
+
+    cdef call(self, tuple arrays, dict named, out, signature):
         cdef Runner runner
         if self.stream is not None:
             return self.stream.call(arrays, named, out, signature)

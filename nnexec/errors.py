@@ -1,8 +1,12 @@
 """Everything that nnexec raises on purpose."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import IntEnum
-from typing import NamedTuple
+from functools import wraps
+from typing import NamedTuple, ParamSpec, TypeVar
+
+_Parameters = ParamSpec("_Parameters")
+_Result = TypeVar("_Result")
 
 
 class ResultCode(IntEnum):
@@ -96,5 +100,30 @@ class OutputSizeError(ExecutionError):
         self.shapes = tuple(shapes)
 
 
-def out_of_memory() -> ExecutionError:
-    return ExecutionError("out of memory", ResultCode.OUT_OF_MEMORY)
+class OutOfMemoryError(ExecutionError, MemoryError):
+    """The system refused memory. Callers catch it as either of its bases."""
+
+    code = ResultCode.OUT_OF_MEMORY
+
+
+def out_of_memory(cause: object = "") -> OutOfMemoryError:
+    """What to raise in place of `cause`, which is usually a MemoryError."""
+    if isinstance(cause, OutOfMemoryError):
+        return cause
+    return OutOfMemoryError(f"out of memory: {cause}".removesuffix(": "))
+
+
+def guard_memory(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
+    """Makes a public function raise `out_of_memory` in place of a bare MemoryError.
+
+    What is called for each inference has a handler of its own, which saves this extra call.
+    """
+
+    @wraps(function)
+    def guarded(*arguments: _Parameters.args, **named: _Parameters.kwargs) -> _Result:
+        try:
+            return function(*arguments, **named)
+        except MemoryError as error:
+            raise out_of_memory(error) from None
+
+    return guarded

@@ -10,7 +10,7 @@ import numpy as np
 from nnexec.builder.declaration import constant_view, declare, quantization, whole_numbers
 from nnexec.builder.ordering import run_order
 from nnexec.builder.references import References
-from nnexec.errors import ModelError, NnexecError, StateError
+from nnexec.errors import ModelError, NnexecError, StateError, guard_memory, out_of_memory
 from nnexec.graph import Array, Lifetime, Model, Operand, OperandType, Operation, Subgraph
 from nnexec.memory.pool import Location, Pool
 from nnexec.ops.matching import match
@@ -68,6 +68,7 @@ class IndexBuilder:
         self._operands.append(operand)
         return index
 
+    @guard_memory
     def set_channel_scales(self, index: int, scales: Sequence[float] | Array, axis: int) -> None:
         """Gives a per-channel tensor one scale for each index of `axis`."""
         operand = self._operand(index)
@@ -78,6 +79,7 @@ class IndexBuilder:
             raise error._within(f"{self.name}: operand {index}") from None
         self._operands[index] = operand
 
+    @guard_memory
     def set_value(self, index: int, value: Any) -> None:
         """Makes the operand a constant or, given None, an omitted one.
 
@@ -164,15 +166,18 @@ class IndexBuilder:
         """Sorts the operations, validates the model and returns it."""
         self._require_open()
         self._closed = "it failed to finish"
-        for index, raw in self._borrowed.items():
-            operand = self._operands[index]
-            self._operands[index] = replace(operand, value=constant_view(operand, raw.copy()))
-        self._borrowed.clear()
         try:
+            for index, raw in self._borrowed.items():
+                operand = self._operands[index]
+                self._operands[index] = replace(operand, value=constant_view(operand, raw.copy()))
+            self._borrowed.clear()
             self.order = tuple(run_order(self._operations))
             operations = tuple(self._operations[position] for position in self.order)
             main = Subgraph(tuple(self._operands), operations, self._inputs, self._outputs)
             model = self._references.complete(self.name, main, self.relaxed)
+        except MemoryError as error:
+            self._closed = ""  # the model is not at fault, so the caller may try again
+            raise out_of_memory(error)._within(self.name) from None
         except NnexecError as error:
             if self.order:  # the caller knows an operation by the index that it had before sorting
                 error.args = (_POSITION.sub(lambda at: str(self.order[int(at[0])]), str(error)),)

@@ -21,7 +21,7 @@ from nnexec.builder.values import (
     omitted,
     shape_of,
 )
-from nnexec.errors import ModelError, NnexecError
+from nnexec.errors import ModelError, NnexecError, guard_memory, out_of_memory
 from nnexec.graph import Lifetime, Model, Operand, OperandType, Operation, Subgraph
 from nnexec.ops import ENTRIES
 from nnexec.ops.matching import check_operation
@@ -46,6 +46,7 @@ class Builder:
         self._operations: list[Operation] = []
         self._references = References()
 
+    @guard_memory
     def input(
         self,
         shape: Sizes,
@@ -63,6 +64,7 @@ class Builder:
         except NnexecError as error:
             raise error._within(f"{self.name}: operand {len(self._operands)} {name!r}") from None
 
+    @guard_memory
     def constant(
         self,
         array: Any,
@@ -82,6 +84,7 @@ class Builder:
         except NnexecError as error:
             raise error._within(f"{self.name}: operand {len(self._operands)} {name!r}") from None
 
+    @guard_memory
     def operation(
         self,
         type: str,
@@ -114,15 +117,18 @@ class Builder:
                 sizes = len(self._operands), len(self._references.subgraphs)
                 try:
                     return self._apply(type, form, slots, wishes)
-                except NnexecError as error:
-                    errors.append(error)
+                except (NnexecError, MemoryError) as error:
                     del self._operands[sizes[0] :]
                     self._references.truncate(sizes[1])
+                    if isinstance(error, MemoryError):
+                        raise out_of_memory(error) from None
+                    errors.append(error)
             raise errors[0] if errors else ModelError(f"it cannot have {outputs} outputs")
         except NnexecError as error:
             error.args = (str(error).removeprefix(f"{where}: "),)
             raise error._within(f"{self.name}: {where}") from None
 
+    @guard_memory
     def finish(self, /, *outputs: Value, **named: Value) -> Model:
         """The model with these outputs. A keyword gives an output its name."""
         operands = list(self._operands)

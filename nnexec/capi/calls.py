@@ -1,6 +1,7 @@
 """Everything that the library calls by name, and the log of its failures."""
 
 import logging
+from contextlib import suppress
 
 from nnexec.capi.codes import NANOSECOND
 from nnexec.capi.compilation import Compilation
@@ -50,5 +51,6 @@ def report(function: str, error: BaseException) -> ResultCode:
     is_ours = isinstance(error, NnexecError)
     code = ResultCode.OUT_OF_MEMORY if isinstance(error, MemoryError) else ResultCode.OP_FAILED
     code = error.code if isinstance(error, NnexecError) else code
-    _LOG.error("%s: %s: %s", function, code.name, error, exc_info=None if is_ours else error)
+    with suppress(MemoryError):  # the code matters more than the log
+        _LOG.error("%s: %s: %s", function, code.name, error, exc_info=None if is_ours else error)
     return code

@@ -79,7 +79,11 @@ class Compilation:
         self._is_closed = True
         deadline = perf_counter() + self._timeout
         drivers = by_cost(self._model, self._devices) if self._devices else None
-        compiled = runtime.compile(self._model, threads=_threads(), drivers=drivers)
+        try:
+            compiled = runtime.compile(self._model, threads=_threads(), drivers=drivers)
+        except MemoryError:
+            self._is_closed = False  # the caller may try again
+            raise
         if perf_counter() > deadline:
             raise DeadlineError("the deadline passed while compiling")
         self._compiled = compiled

@@ -254,7 +254,11 @@ class Execution:
             else:
                 done.set_result(None)
 
-        when_done(events, deadline, work)
+        try:
+            when_done(events, deadline, work)
+        except MemoryError:
+            self._end()
+            raise
         return done
 
     def _shape(self, index: int) -> OutputShape:

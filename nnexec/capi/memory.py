@@ -37,6 +37,8 @@ def copy_memory(source: Memory, target: Memory) -> None:
             raise InputError(f"the source has {source.size} bytes, the destination {target.size}")
         else:
             target.bytes[:] = source.bytes
+    except MemoryError:
+        raise
     except ExecutionError as error:  # NNAPI counts a source without contents as a bad argument
         raise InputError(str(error)) from None
 

@@ -16,7 +16,7 @@ from nnexec.cli.inspect import inspect
 from nnexec.cli.run import run
 from nnexec.cli.slice import slice
 from nnexec.cli.terminal import printable
-from nnexec.errors import NnexecError
+from nnexec.errors import NnexecError, out_of_memory
 
 
 @click.group(
@@ -43,7 +43,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except click.Abort:
         return _fail("interrupted", 128 + signal.SIGINT)
     except MemoryError as error:
-        return _fail(f"out of memory: {error}" if str(error) else "out of memory")
+        return _fail(str(out_of_memory(error)))
     except (NnexecError, OSError) as error:
         return _fail(str(error))
     return int(status or 0)

@@ -6,7 +6,7 @@ from functools import cached_property
 from threading import RLock
 from typing import Any, NamedTuple
 
-from nnexec.errors import NnexecError
+from nnexec.errors import InputError, NnexecError, OutOfMemoryError, out_of_memory
 from nnexec.graph import Array, EntryPoint, Lifetime, Model, OperandType, Shape, Subgraph
 from nnexec.runtime import Compilation, compile
 from nnexec.runtime.stretch import Stretch
@@ -16,6 +16,20 @@ from nnexec.tflite.reader import read_model
 
 class InterpreterError(NnexecError, RuntimeError):
     """Raised where LiteRT raises a RuntimeError."""
+
+
+class InterpreterMemoryError(OutOfMemoryError, InterpreterError):
+    """LiteRT reports a failure to allocate or to invoke as a RuntimeError."""
+
+
+class LoadMemoryError(OutOfMemoryError, InputError):
+    """LiteRT reports every failure to load as a ValueError."""
+
+
+def _failure(error: NnexecError | MemoryError, prefix: str = "") -> InterpreterError:
+    if isinstance(error, MemoryError):
+        return InterpreterMemoryError(f"{prefix}{out_of_memory(error)}")
+    return InterpreterError(f"{prefix}{error}", error.code)
 
 
 class _Program(NamedTuple):
@@ -69,6 +83,14 @@ class Engine:
     def entries(self) -> list[int]:
         return list(self._wanted)
 
+    @property
+    def is_stateful(self) -> bool:
+        return bool(self._stateful)
+
+    def returned(self, number: int) -> tuple[int, ...]:
+        """The tensors that `run` returns."""
+        return (self._program or self._compiled()).results[number]
+
     def run(self, number: int, arrays: Sequence[Array]) -> dict[int, Array]:
         return self._run(self._program or self._compiled(), number, arrays)
 
@@ -80,10 +102,8 @@ class Engine:
         stretches = (piece for piece in routine.pieces if isinstance(piece, Stretch))
         try:
             steps = [step for stretch in stretches for step in stretch.foresee(shapes)]
-        except NnexecError as error:
-            raise InterpreterError(f"{self.model.name}: {error}", error.code) from None
-        except MemoryError:
-            raise InterpreterError(f"{self.model.name}: out of memory") from None
+        except (NnexecError, MemoryError) as error:
+            raise _failure(error, f"{self.model.name}: ") from None
         tensors = (each for step in steps if inner for node in step.nodes for each in node.outputs)
         return {each.index: each.shape for each in tensors if each.index is not None} | shapes
 
@@ -124,8 +144,8 @@ class Engine:
     def _run(self, program: _Program, number: int, arrays: Sequence[Array]) -> dict[int, Array]:
         try:
             results = program.compiled.run(*arrays, signature=_signature(number))
-        except NnexecError as error:
-            raise InterpreterError(f"{self.model.name}: {error}", error.code) from None
+        except (NnexecError, MemoryError) as error:
+            raise _failure(error, f"{self.model.name}: ") from None
         return dict(zip(program.results[number], results, strict=False))
 
     def _compiled(self) -> _Program:
@@ -145,7 +165,7 @@ class Engine:
             loose = replace(model, subgraphs=tuple(subgraphs), signatures=signatures)
             return _Program(compile(loose, threads=self._threads), results)
         except NnexecError as error:
-            raise InterpreterError(str(error), error.code) from None
+            raise _failure(error) from None
 
     @cached_property
     def _stateful(self) -> set[int]:

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nnexec.errors import InputError, NnexecError, UnsupportedError
+from nnexec.errors import InputError, NnexecError, UnsupportedError, guard_memory, out_of_memory
 from nnexec.graph import Array
 from nnexec.litert.delegates import Delegate, OpResolverType
 from nnexec.litert.details import Details, operator_details, tensor_details
-from nnexec.litert.engine import Engine
+from nnexec.litert.engine import Engine, LoadMemoryError
 from nnexec.litert.tensors import Tensors
 from nnexec.runtime.compilation import MAX_THREADS
 from nnexec.tflite.reader import read_model, read_source
@@ -54,7 +54,8 @@ class Interpreter:
             name, content = read_source(os.fsdecode(model_path) if model_path else model_content)
             model = read_model(name, content)
         except NnexecError as error:
-            raise InputError(str(error)) from None
+            kind = LoadMemoryError if isinstance(error, MemoryError) else InputError
+            raise kind(str(error)) from None
         threads = min(num_threads or 1, MAX_THREADS)
         self._engine = Engine(model, content, threads, experimental_preserve_all_tensors)
         self._subgraphs = [Tensors(self._engine, k) for k in range(len(model.subgraphs))]
@@ -63,10 +64,12 @@ class Interpreter:
             experimental_compress_quantization_zero_points
         )
 
+    @guard_memory
     def allocate_tensors(self) -> None:
         """Plans for the inputs' present shapes. It does nothing if none has changed."""
         self._main.allocate()
 
+    @guard_memory
     def resize_tensor_input(
         self, input_index: int, tensor_size: ArrayLike, strict: bool = False
     ) -> None:
@@ -78,21 +81,31 @@ class Interpreter:
 
     def set_tensor(self, tensor_index: int, value: ArrayLike) -> None:
         """Copies `value`, which must have the tensor's dtype and shape."""
-        self._main.set(self._main.index(tensor_index), value)
+        try:
+            self._main.set(self._main.index(tensor_index), value)
+        except MemoryError as error:
+            raise out_of_memory(error) from None
 
     def invoke(self) -> None:
-        self._main.invoke()
+        try:
+            self._main.invoke()
+        except MemoryError as error:
+            raise out_of_memory(error) from None
 
     def get_tensor(self, tensor_index: int, subgraph_index: int = 0) -> Array:
         """A copy of any tensor's value, as the last run computed it."""
         index = operator.index(tensor_index)
         tensors = self._subgraph(subgraph_index) if subgraph_index else self._main
-        return _copy(tensors.get(tensors.index(index)))
+        try:
+            return _copy(tensors.get(tensors.index(index)))
+        except MemoryError as error:
+            raise out_of_memory(error) from None
 
     def tensor(self, tensor_index: int) -> Callable[[], Array]:
         """A function that gives a view of the tensor. Views may be held across any call."""
         return partial(self._view, tensor_index)
 
+    @guard_memory
     def reset_all_variables(self) -> None:
         """Resets variable tensors and resource variables alike."""
         self._engine.reset()
@@ -136,6 +149,7 @@ class Interpreter:
             for key, entry in sorted(self._engine.model.signatures.items())
         }
 
+    @guard_memory
     def _get_tensor_details(self, tensor_index: int, subgraph_index: int = 0) -> Details:
         tensors = self._subgraph(int(subgraph_index))
         index = tensors.index(int(tensor_index))
@@ -167,7 +181,10 @@ class Interpreter:
         return self._subgraphs[index]
 
     def _view(self, index: int) -> Array:
-        return self._main.view(self._main.index(index))
+        try:
+            return self._main.view(self._main.index(index))
+        except MemoryError as error:
+            raise out_of_memory(error) from None
 
 
 class InterpreterWithCustomOps(Interpreter):
@@ -200,15 +217,21 @@ class SignatureRunner:
     def __call__(self, /, **inputs: Array) -> dict[str, Array]:
         if inputs.keys() != self._inputs.keys():
             raise InputError(f"the signature takes {list(self._inputs)}, not {list(inputs)}")
-        given = {}
-        for name, index in self._inputs.items():
-            if not hasattr(inputs[name], "shape"):
-                raise AttributeError(
-                    f"input {name!r} has no attribute 'shape'; it must be an array"
-                )
-            given[index] = self._tensors.checked(index, inputs[name])
-        results = self._tensors.call(given)
-        return {name: _copy(results[index]) for name, index in self._outputs.items()}
+        given, results = {}, None
+        try:
+            for name, index in self._inputs.items():
+                if not hasattr(inputs[name], "shape"):
+                    raise AttributeError(
+                        f"input {name!r} has no attribute 'shape'; it must be an array"
+                    )
+                given[index] = self._tensors.checked(index, inputs[name])
+            results = self._tensors.call(given)
+            return {name: _copy(results[index]) for name, index in self._outputs.items()}
+        except MemoryError as error:
+            if results is None or not self._interpreter._engine.is_stateful:
+                raise out_of_memory(error) from None
+            # The variables have moved on, so it is better to share the results than to lose them.
+            return {name: results[index][()] for name, index in self._outputs.items()}
 
     def get_input_details(self) -> dict[str, Details]:
         return self._details(self._inputs)

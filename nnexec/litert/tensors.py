@@ -182,13 +182,32 @@ class Tensors:
             state = self._engine.state()
             state.values |= {(self.number, k): self._values[k].copy() for k in touched}
             self._engine.restore(state)
+        return self._run_with_views(arrays) if self._views else self._evaluate(arrays)
+
+    def _evaluate(self, arrays: list[Array]) -> dict[int, Array]:
         results = self._engine.run(self.number, arrays)
         values = dict(zip(self.inputs, arrays, strict=False)) | results
         self._values, self._resized, self._last_inputs = values, {}, arrays
         self._is_allocated = True
-        for index, view in list(self._views.items()) if self._views else ():
-            value = values[index] if index in values else self._computed(index)
-            if value is not None and value.shape == view.shape:
+        return results
+
+    def _run_with_views(self, arrays: list[Array]) -> dict[int, Array]:
+        """The view of an inner tensor needs memory after the run, which is undone without it."""
+        views = dict(self._views.items())
+        inner = views.keys() - self.inputs - {*self._engine.returned(self.number)}
+        state = self._engine.state() if inner else None
+        before = self._values, self._resized, self._last_inputs, self._is_allocated
+        results = self._evaluate(arrays)
+        values = self._values
+        try:
+            found = {k: values[k] if k in values else self._computed(k) for k in views}
+        except MemoryError:
+            if state:
+                self._engine.restore(state)
+            self._values, self._resized, self._last_inputs, self._is_allocated = before
+            raise
+        for index, view in views.items():
+            if (value := found[index]) is not None and value.shape == view.shape:
                 view[...], values[index] = value, view
         return results
 

@@ -8,7 +8,7 @@ import numpy as np
 from nnexec.drivers.adapter import Adapter
 from nnexec.drivers.failure import failure, warn
 from nnexec.drivers.protocol import Driver
-from nnexec.errors import ExecutionError, InputError
+from nnexec.errors import ExecutionError, InputError, guard_memory
 from nnexec.graph import Array, DeclaredShape, Operand
 from nnexec.memory.pool import Location, Pool
 from nnexec.ops.control import same_kind
@@ -97,6 +97,7 @@ class DeviceBuffer:
         content = self._content
         return self._operand.shape if content is None else content.shape
 
+    @guard_memory
     def copy_from(
         self, source: "Array | Pool | Location | DeviceBuffer", dimensions: Dimensions = ()
     ) -> None:
@@ -112,6 +113,7 @@ class DeviceBuffer:
         finally:
             self._store(content)
 
+    @guard_memory
     def copy_to(self, destination: Array | Pool | Location) -> None:
         """Copies the contents to an array of their shape, or to a place of just their size."""
         content = self._read(self._operand, "the buffer")

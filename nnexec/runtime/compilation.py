@@ -10,11 +10,7 @@ from nnexec._kernels.call import Caller, Runner
 from nnexec.drivers import registry
 from nnexec.drivers.native import OPTIMIZATIONS, NativeDriver
 from nnexec.drivers.protocol import Driver, Options, Step
-from nnexec.errors import (
-    InputError,
-    NnexecError,
-    out_of_memory,
-)
+from nnexec.errors import InputError, NnexecError, guard_memory, out_of_memory
 from nnexec.graph import Array, Dialect, Lifetime, Model, Subgraph
 from nnexec.ops.calls import check_file, check_size
 from nnexec.ops.limits import Limits, given_limits
@@ -43,6 +39,8 @@ class Compilation(Caller):
     step whose driver is "runtime", followed by its subgraphs' steps. Operations that wait for
     shapes or parameters are such a step too, named "deferred".
     """
+
+    _out_of_memory = staticmethod(out_of_memory)
 
     def __init__(
         self, model: Model, kept: Sequence[int], drivers: Sequence[Driver], options: Options
@@ -80,6 +78,7 @@ class Compilation(Caller):
         if self._default:
             self._default.__setstate__(state)
 
+    @guard_memory
     def profile(
         self, /, *arrays: Array | None, repeats: int = 20, signature: str | None = None
     ) -> list[tuple[Step, float]]:

@@ -1,11 +1,13 @@
 """The owner of a model's state."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from nnexec._kernels.call import Stream
+from nnexec.errors import guard_memory, out_of_memory
 from nnexec.graph import Array
 from nnexec.runtime.door import Door, Doors
 from nnexec.runtime.planned import Planned, Residence
@@ -23,6 +25,8 @@ class Context(Stream):
 
     # While runs repeat one plan, the variables stay in that plan's arena, and `_state` is stale.
 
+    _out_of_memory = staticmethod(out_of_memory)
+
     def __init__(self, doors: Doors) -> None:
         super().__init__()
         self._doors = doors
@@ -39,6 +43,7 @@ class Context(Stream):
     def __reduce__(self) -> tuple[Any, ...]:
         return Context, (self._doors,), self.__getstate__()
 
+    @guard_memory
     def __getstate__(self) -> State:
         with self._lock:
             if self._residence:
@@ -60,14 +65,19 @@ class Context(Stream):
         if residence and signature == self._signature and not targets and residence.fits(inputs):
             return residence.runner(inputs)
         results = self._evaluate(door, inputs, door.new_run(), partial(door.deliver, targets))
-        planned = door.planned_for(inputs, self._state)
+        # The run has counted, so its results must not be lost. Without an arena the next is slower.
+        with suppress(MemoryError):
+            self._settle(door.planned_for(inputs, self._state), signature)
+        return results
+
+    def _settle(self, planned: Planned | None, signature: object) -> None:
+        """Moves the variables into the plan's arena, if they can stay there."""
         if planned and planned.ledger.is_steady:
             if planned not in self._residences:
                 self._residences[planned] = Residence(planned)
             residence = self._residences[planned]
             residence.load(self._state)
             self._residence, self._runner, self._signature = residence, residence.runner, signature
-        return results
 
     def _evaluate(
         self, door: Door, arrays: Values, run: Run, accept: Callable[[list[Array]], _Result]

@@ -7,7 +7,7 @@ from typing import Any
 from nnexec._kernels.call import DefaultFloats
 from nnexec.drivers import registry
 from nnexec.drivers.protocol import Driver, Options
-from nnexec.errors import ExecutionError, InputError, ModelError, out_of_memory
+from nnexec.errors import ExecutionError, InputError, ModelError, guard_memory
 from nnexec.graph import Array, Dialect, EntryPoint, Model, Operand
 from nnexec.ops.validation import check_support
 from nnexec.runtime.arguments import arrange_inputs, check_outputs
@@ -103,8 +103,6 @@ class Door:
                 return self.routine(arrays, {}, run)
         except ModelError as error:  # the model is valid, so the fault is in what it was given
             raise ExecutionError(str(error)) from None
-        except MemoryError:
-            raise out_of_memory() from None
 
     def deliver(self, targets: list[Array] | None, results: list[Array]) -> list[Array]:
         if targets is not None:
@@ -170,6 +168,7 @@ class Doors(dict[str | None, Door]):
             return self.setdefault(str(signature), Door(routine, names, {}))
 
 
+@guard_memory
 def remake(
     kind: type, model: Model, kept: Sequence[int], drivers: list[Driver] | None, options: Options
 ) -> object:

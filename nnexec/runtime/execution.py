@@ -21,6 +21,7 @@ from nnexec.errors import (
     OutputSizeError,
     ResultCode,
     StateError,
+    out_of_memory,
 )
 from nnexec.graph import Array, Operand
 from nnexec.runtime.arguments import describe
@@ -126,7 +127,11 @@ class Execution:
         deadline = perf_counter() + self._timeout if self._timeout else None
         future: Future[Shapes] = Future()
         future.add_done_callback(lambda _: self._busy.release() if future.cancelled() else None)
-        when_done(awaited, deadline, partial(self._fulfil, future, awaited, deadline))
+        try:
+            when_done(awaited, deadline, partial(self._fulfil, future, awaited, deadline))
+        except MemoryError as error:
+            future.cancel()  # which frees the execution
+            raise out_of_memory(error) from None
         return future
 
     @property
@@ -172,14 +177,17 @@ class Execution:
 
     def _compute(self, deadline: float | None, awaited: Sequence[Future[Any]] = ()) -> Shapes:
         start = perf_counter()
-        if self._shortcut:
-            if awaited:
-                _check_ready(awaited, deadline)
-            planned, arrays = self._shortcut
-            planned.runner(*arrays)
-            shapes = planned.shapes
-        else:
-            shapes = self._compute_request(deadline, awaited)
+        try:
+            if self._shortcut:
+                if awaited:
+                    _check_ready(awaited, deadline)
+                planned, arrays = self._shortcut
+                planned.runner(*arrays)
+                shapes = planned.shapes
+            else:
+                shapes = self._compute_request(deadline, awaited)
+        except MemoryError as error:
+            raise out_of_memory(error) from None
         self._shapes, self._duration = shapes, perf_counter() - start
         return shapes
 

@@ -8,6 +8,8 @@ from threading import Lock, Timer
 from time import perf_counter
 from typing import Any
 
+from nnexec.errors import out_of_memory
+
 
 @cache
 def _executor() -> ThreadPoolExecutor:
@@ -23,6 +25,7 @@ def when_done(
 ) -> None:
     """Calls `work` once on a worker, when the futures are all done or the deadline has passed."""
     unclaimed, pending, guard = Lock(), {future for future in futures if not future.done()}, Lock()
+    unstarted = Lock()
 
     def submit() -> None:
         if not unclaimed.acquire(blocking=False):
@@ -30,8 +33,13 @@ def when_done(
         if timer:
             timer.cancel()
         try:
-            _executor().submit(work)
-        except RuntimeError:  # the interpreter is shutting down, and the workers have left
+            _executor().submit(work_once)
+        except RuntimeError:  # the interpreter is shutting down, or has no memory for a thread
+            work_once()
+
+    def work_once() -> None:
+        """An executor that fails to start a thread still keeps the work for its next one."""
+        if unstarted.acquire(blocking=False):
             work()
 
     def count(future: Future[Any]) -> None:
@@ -44,7 +52,10 @@ def when_done(
     timer = Timer(deadline - perf_counter(), submit) if pending and deadline is not None else None
     if timer:
         timer.daemon = True
-        timer.start()
+        try:
+            timer.start()
+        except RuntimeError as error:  # there is no room for its stack
+            raise out_of_memory(error) from None
     if not pending:
         submit()
     for future in list(pending):

@@ -81,7 +81,7 @@ class Residence:
         inputs = plan.inputs[: len(plan.inputs) - len(ledger.loaded)]
         outputs = plan.outputs[: len(plan.outputs) - len(ledger.stored)]
         context = new_context(replace(plan, inputs=inputs, outputs=outputs), planned.presets)
-        self.runner = Runner(lambda: context)
+        self.runner = Runner(lambda: context, is_stateful=True)
         self._shapes = [tensor and tensor.shape for tensor in inputs]
         self._homes = {key: context.arena.array(tensor) for key, tensor in ledger.loaded.items()}
         self._assigned = list(ledger.stored)

@@ -84,6 +84,8 @@ class Trace:
                 return False
         try:
             values = compute(resolver, nodes, lambda k: np.asarray(self.known.get(k, k.value)))
+        except MemoryError:  # which is no fault of the model
+            raise
         except ExecutionError as error:
             raise ModelError(str(error)) from None
         results = [values[each] for each in nodes[-1].outputs]

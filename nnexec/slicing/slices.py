@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from types import MappingProxyType
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
-from nnexec.errors import ModelError, NnexecError
+from nnexec.errors import ModelError, NnexecError, guard_memory
 from nnexec.graph import Dialect, Lifetime, Model, Operand, Subgraph
 from nnexec.ops.levels import model_level
 from nnexec.ops.nnapi_validation import validate
@@ -125,6 +125,7 @@ _SLICES: WeakKeyDictionary[Survey, dict[int, Slice]] = WeakKeyDictionary()
 _WHOLE: WeakValueDictionary[tuple[Survey, int], Slice] = WeakValueDictionary()
 
 
+@guard_memory
 def slice(model: Model, level: int | str, *, strict: bool = False) -> Slice:
     """The largest valid model at a feature level, or the reason why there is none.
 

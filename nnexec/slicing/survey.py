@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from nnexec.errors import InputError, ModelError, NnexecError, UnsupportedError
+from nnexec.errors import InputError, ModelError, NnexecError, UnsupportedError, guard_memory
 from nnexec.graph import Dialect, Model, Subgraph
 from nnexec.ops.calls import check_file
 from nnexec.ops.levels import operand_needs, operation_needs
@@ -142,6 +142,7 @@ def survey(model: Model) -> Survey:
     return _SURVEYS[model]
 
 
+@guard_memory
 def min_level(model: Model) -> Level:
     """The lowest feature level at which NNAPI takes the whole model, with the reasons."""
     found = survey(model)

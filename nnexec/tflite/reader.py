@@ -6,7 +6,7 @@ import struct
 from dataclasses import replace
 
 from nnexec._kernels.call import DefaultFloats
-from nnexec.errors import InputError, ModelError, NnexecError, out_of_memory
+from nnexec.errors import InputError, ModelError, NnexecError, guard_memory, out_of_memory
 from nnexec.graph import EntryPoint, Model, Subgraph
 from nnexec.ops.limits import DEFAULT_LIMITS, Limits, check_counts, given_limits
 from nnexec.tflite import schema
@@ -36,6 +36,7 @@ def load(
     return read_model(*read_source(source), given_limits(limits))
 
 
+@guard_memory
 def read_source(source: object) -> tuple[str, bytes]:
     """The name that messages use for it, and its bytes."""
     if isinstance(source, bytes | bytearray | memoryview):

@@ -18,7 +18,7 @@ from tests.support.strategies import FAMILIES, cases
 from tests.support.writer import Graph, Operator, Tensor, constant, inputs_of, write, write_graphs
 
 SHAPES = [(0,), (0, 3), (2, 0, 4)]
-DTYPES = "f2 f4 f8 i1 i2 i4 i8 u1 u2 u4 u8 c8 c16 ?".split()
+DTYPES = ["f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "c8", "c16", "?"]
 ROWS = np.float32([[1, 2, 3], [4, 5, 6]])
 
 
