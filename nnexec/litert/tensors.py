@@ -35,7 +35,7 @@ class Tensors:
         self._views: WeakValueDictionary[int, Array] = WeakValueDictionary()
         self._last_inputs: list[Array] | None = None
         self._planned: tuple[list[Shape], dict[int, Shape]] | None = None
-        self._is_allocated = False
+        self._is_allocated = self._has_inner_view = False
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: each for key, each in vars(self).items() if key not in ("operands", "_views")}
@@ -153,6 +153,8 @@ class Tensors:
         if self.operands[index].value is not None:
             return value
         if value is not self._views.get(index):
+            if index not in self.inputs and index not in self._engine.returned(self.number):
+                self._has_inner_view = True
             value = self._views[index] = self._values[index] = value.copy()
         return value.view()  # so that the caller cannot reshape ours
 
@@ -161,14 +163,15 @@ class Tensors:
             raise InterpreterError("call allocate_tensors() before invoke(), and after any resize")
         values = self._values
         arrays = [values[index] for index in self.inputs]
-        self._run([each.copy() for each in arrays] if self._views else arrays)
+        run = self._run_or_undo if self._has_inner_view else self._run
+        run([each.copy() for each in arrays] if self._views else arrays)
 
     def call(self, given: Mapping[int, Array]) -> dict[int, Array]:
         """Resizes, allocates, sets and invokes. What it returns owes nothing to other threads."""
         arrays = [given[k] if k in given else self._held(k).copy() for k in self.inputs]
         if self._variables and [each.shape for each in arrays] != [*map(self.shape, self.inputs)]:
             self._reset_variable_tensors()
-        return self._run(arrays)
+        return self._run_or_undo(arrays) if self._has_inner_view else self._run(arrays)
 
     def forget_variables(self) -> None:
         """After the engine's have been reset."""
@@ -182,34 +185,29 @@ class Tensors:
             state = self._engine.state()
             state.values |= {(self.number, k): self._values[k].copy() for k in touched}
             self._engine.restore(state)
-        return self._run_with_views(arrays) if self._views else self._evaluate(arrays)
-
-    def _evaluate(self, arrays: list[Array]) -> dict[int, Array]:
         results = self._engine.run(self.number, arrays)
         values = dict(zip(self.inputs, arrays, strict=False)) | results
         self._values, self._resized, self._last_inputs = values, {}, arrays
         self._is_allocated = True
-        return results
-
-    def _run_with_views(self, arrays: list[Array]) -> dict[int, Array]:
-        """The view of an inner tensor needs memory after the run, which is undone without it."""
-        views = dict(self._views.items())
-        inner = views.keys() - self.inputs - {*self._engine.returned(self.number)}
-        state = self._engine.state() if inner else None
-        before = self._values, self._resized, self._last_inputs, self._is_allocated
-        results = self._evaluate(arrays)
-        values = self._values
-        try:
-            found = {k: values[k] if k in values else self._computed(k) for k in views}
-        except MemoryError:
-            if state:
-                self._engine.restore(state)
-            self._values, self._resized, self._last_inputs, self._is_allocated = before
-            raise
-        for index, view in views.items():
-            if (value := found[index]) is not None and value.shape == view.shape:
+        views = list(self._views.items()) if self._views else ()
+        for index, _ in views:  # first, so that a failure here changes no view
+            if index not in values and (value := self._computed(index)) is not None:
+                values[index] = value
+        for index, view in views:
+            if (value := values.get(index)) is not None and value.shape == view.shape:
                 view[...], values[index] = value, view
         return results
+
+    def _run_or_undo(self, arrays: list[Array]) -> dict[int, Array]:
+        """The view of an inner tensor needs memory after the run, which is undone without it."""
+        state = self._engine.state()
+        before = self._values, self._resized, self._last_inputs
+        try:
+            return self._run(arrays)
+        except MemoryError:
+            self._engine.restore(state)
+            self._values, self._resized, self._last_inputs = before
+            raise
 
     def _computed(self, index: int) -> Array | None:
         """The value of a tensor that the last run did not return."""
