@@ -76,6 +76,8 @@ def _file_slices(arguments: Arguments) -> Resolved:
                 slices.append(slice(start, start + 1))
                 continue
             stop = None if k in no_end else end + start * offset
+            if offset and stop is not None and stop < 0:  # a length never counts from the end
+                stop = None if stride < 0 else 0
             slices.append(slice(None if k in no_begin else begin, stop, stride))
             shape.append(len(positions[slices[-1]]))
     rest = whole[len(slices) :]
