@@ -33,9 +33,7 @@ cdef inline Py_ssize_t run_bytes(const Run* run) noexcept nogil:
 
 
 cdef inline vec dot_wide(vec sums, vec a, vec b, Elements kind) noexcept nogil:
-    if kind == WORDS:
-        return dot_words(sums, a, b)
-    return as_bits(multiply_add(as_float(a), as_float(b), as_float(sums)))
+    return dot_words(sums, a, b) if kind == WORDS else dot_floats(sums, a, b)
 
 
 cdef inline Py_ssize_t prefetch_step(Py_ssize_t rows) noexcept nogil:

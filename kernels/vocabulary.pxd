@@ -55,6 +55,7 @@ cdef extern from * nogil:
     vec dot(vec sums, vec staged, vec weights)
     vec dot_full_bytes(vec sums, vec staged_bytes, vec signed_bytes)
     vec dot_words(vec sums, vec a, vec b)
+    vec dot_floats(vec sums, vec a, vec b)  # all three hold the bits of floats
     # Four activations for every lane. Where GROUP is 2, no pair of weights may add up past 128.
     vec dot_bytes(vec sums, const uint8_t* four, vec weights)
     # A tile gains the products of 1 or LANES lane groups of each row. Where GROUP is 2, no weight

@@ -89,6 +89,10 @@ INLINE void store_pieces(uint8_t *to, ptrdiff_t stride, vec value, int pieces) {
 
 INLINE vec_float multiply_add(vec_float a, vec_float b, vec_float c) { return a * b + c; }
 
+INLINE vec dot_floats(vec sums, vec a, vec b) {
+    return (vec)multiply_add((vec_float)a, (vec_float)b, (vec_float)sums);
+}
+
 INLINE vec_float clamp_float(vec_float value, vec_float low, vec_float high) {
     vec below = value < low, above = value > high;
     return (vec_float)(((vec)low & below) | ((vec)high & above) | ((vec)value & ~(below | above)));

@@ -35,6 +35,11 @@ INLINE vec_float multiply_add(vec_float a, vec_float b, vec_float c) {
     return (vec_float)vfmaq_f32(F32(c), F32(a), F32(b));
 }
 
+INLINE vec dot_floats(vec sums, vec a, vec b) {
+    __asm__("fmla %0.4s, %1.4s, %2.4s" : "+w"(sums) : "w"(a), "w"(b));
+    return sums;
+}
+
 /* fmin and fmax would put -0 below 0, which neither x86 nor the reference does. */
 INLINE vec_float clamp_float(vec_float value, vec_float low, vec_float high) {
     float32x4_t raised = vbslq_f32(vcltq_f32(F32(value), F32(low)), F32(low), F32(value));

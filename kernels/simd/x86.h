@@ -10,6 +10,12 @@ INLINE vec min_bytes(vec a, vec b) { return (vec)X(min_epu8)((reg)a, (reg)b); }
 INLINE vec max_bytes(vec a, vec b) { return (vec)X(max_epu8)((reg)a, (reg)b); }
 INLINE vec_float multiply_add(vec_float a, vec_float b, vec_float c) { return X(fmadd_ps)(a, b, c); }
 
+/* Around the intrinsic, gcc keeps an integer and a float copy of each sum, and spills them. */
+INLINE vec dot_floats(vec sums, vec a, vec b) {
+    __asm__("vfmadd231ps %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
+    return sums;
+}
+
 /* Given a NaN, these instructions return their second operand. */
 INLINE vec_float clamp_float(vec_float value, vec_float low, vec_float high) {
     return X(min_ps)(high, X(max_ps)(low, value));
