@@ -23,13 +23,15 @@ cdef struct Tile:
 cdef inline void transform_pixels(
     const Pixels* d, Pixels* out, Py_ssize_t step, int side
 ) noexcept nogil:
-    """Twice over, it multiplies a magnitude of 255 by at most 100, which fits int16."""
+    """On words, twice over, it multiplies a magnitude of 255 by at most 100, which fits."""
     cdef Pixels even, odd, outer, inner
     if side == 2:
         out[0] = d[0] - d[2]
         out[step] = d[1] + d[2]
         out[2 * step] = d[2] - d[1]
         out[3 * step] = d[1] - d[3]
+    elif Pixels is vec_float:
+        transform_float_pixels(d, out, step)
     else:
         even = d[4] - d[2] * 4
         odd = d[3] - d[1] * 4
@@ -48,6 +50,8 @@ cdef inline void transform_sums(const Sums* m, Py_ssize_t step, Sums* out, int s
     if side == 2:
         out[0] = m[0] + near_sum
         out[1] = near_difference - m[3 * step]
+    elif Sums is vec_float:
+        transform_float_sums(m, step, out)
     else:
         far_sum = m[3 * step] + m[4 * step]
         far_difference = (m[3 * step] - m[4 * step]) * 2
@@ -57,22 +61,30 @@ cdef inline void transform_sums(const Sums* m, Py_ssize_t step, Sums* out, int s
         out[3] = near_difference + (far_difference + m[5 * step]) * 4
 
 
-cdef inline void transform_tile(
+cdef inline vec_float transform_tile(
     Pixels* target, Py_ssize_t plane, const uint8_t** pixels, Py_ssize_t at, int flip, int side
 ) noexcept nogil:
-    """One vector of channels, from `at` bytes into each of the tile's pixels."""
+    """One vector of channels, from `at` bytes into each of the tile's pixels.
+
+    For floats it returns each channel's sum of squares.
+    """
     cdef Pixels line[MAX_SPAN]
     cdef Pixels half[MAX_SPAN * MAX_SPAN]
+    cdef vec_float squares = splat_float(0), part
     cdef int i, j
     for j in range(side + 2):
+        part = splat_float(0)
         for i in range(side + 2):
             if Pixels is vec_words:
                 line[i] = load_words(pixels[i * MAX_SPAN + j] + at) ^ as_words(splat_words(flip))
             else:
                 line[i] = as_float(load(pixels[i * MAX_SPAN + j] + at))
+                part = multiply_add(line[i], line[i], part)
+        squares = squares + part
         transform_pixels(line, &half[j], MAX_SPAN, side)
     for i in range(side + 2):
         transform_pixels(&half[i * MAX_SPAN], target + i * (side + 2) * plane, plane, side)
+    return squares
 
 
 cdef class Winograd(Kernel):
@@ -121,9 +133,14 @@ cdef class Winograd(Kernel):
         """`position` may be one past the last."""
         return NULL
 
+    cdef void transform(
+        self, uint8_t** operands, vec* target, Py_ssize_t first, Py_ssize_t count, Py_ssize_t panel
+    ) noexcept nogil:
+        """Stages a block's tiles, for the panels from `panel` on."""
+
     cdef void untransform(
         self,
-        const uint8_t* source,
+        uint8_t** operands,
         const vec* products,
         vec* sums,
         Py_ssize_t first,
@@ -169,30 +186,12 @@ cdef class Winograd(Kernel):
             visit = next_visit(&begin, end, self.output.panel_count)
             first = self.first_tile(visit.block)
             count = self.first_tile(visit.block + 1) - first
-            if self.side == 2:
-                self.stage_tiles(<vec*>scratch, operands[1], first, count, 2)
-            else:
-                self.stage_tiles(<vec*>scratch, operands[1], first, count, 4)
+            self.transform(operands, <vec*>scratch, first, count, visit.first_panel)
             for panel in range(visit.first_panel, visit.end_panel):
                 self.multiply_tiles(<vec*>scratch, count, panel)
                 self.finish_tiles(operands, <vec*>scratch, first, count, panel)
         restore_rounding(rounding)
         return OK
-
-    cdef inline void stage_tiles(
-        self, vec* target, const uint8_t* source, Py_ssize_t first, Py_ssize_t count, int side
-    ) noexcept nogil:
-        cdef const uint8_t* pixels[MAX_SPAN * MAX_SPAN]
-        cdef Py_ssize_t plane = self.pixel_plane, tile, i
-        cdef int flip = self.flip
-        for tile in range(first, first + count):
-            self.find_pixels(pixels, source, tile, side)
-            for i in range(self.tile_vectors):
-                if self.kind == WORDS:
-                    transform_tile(<vec_words*>target + i, plane, pixels, i * PANEL, flip, side)
-                else:
-                    transform_tile(<vec_float*>target + i, plane, pixels, i * VECTOR_BYTES, 0, side)
-            target += self.tile_vectors
 
     cdef void multiply_tiles(self, vec* scratch, Py_ssize_t count, Py_ssize_t panel) noexcept nogil:
         cdef int vectors = vectors_for(self.output.width(panel)), position
@@ -223,7 +222,7 @@ cdef class Winograd(Kernel):
         cdef Tile tile
         while count:
             run, tile = min(count, self.across - first % self.across), self.find_tile(first)
-            self.untransform(operands[1], products, sums, first, run, panel)
+            self.untransform(operands, products, sums, first, run, panel)
             to.start = target + to.stride * ((tile.image * height + tile.top) * width + tile.left)
             to.rows = min(run * side, width - tile.left)
             for row in range(min(side, height - tile.top)):

@@ -1,13 +1,50 @@
 # Winograd's convolution on float32.
 #
-# The transforms would spread a NaN or an infinity over its whole tile, so a tile whose results
-# are not all finite is computed again, directly.
+# F(4x4) evaluates at 0, 3/4, 3/2, their negatives and infinity, which loses a quarter as much to
+# rounding as whole numbers do. Even so, an input's rounding errors spread over its whole tile. So
+# each tile leaves a survey in operand 2, from which WinogradRepair judges it:
+#
+#   its energy: the sum of its inputs' squares, each times its channel's gain
+#   for each panel, the largest magnitude among the outputs of its first pixel
 
-cdef enum:
-    EXPONENT_BITS = 0x7F800000
+cdef extern from *:
+    const float NEAR "0.75f"
+    const float FAR "1.5f"
 
 
-cdef inline bint untransform_floats(
+cdef inline vec_float add_times(vec_float base, float factor, vec_float value) noexcept nogil:
+    return multiply_add(value, splat_float(factor), base)
+
+
+cdef inline void transform_float_pixels(
+    const vec_float* d, vec_float* out, Py_ssize_t step
+) noexcept nogil:
+    cdef float near = NEAR * NEAR, far = FAR * FAR
+    cdef vec_float even = add_times(d[4], -far, d[2]), odd = add_times(d[3], -far, d[1])
+    out[0] = add_times(add_times(d[4], -near - far, d[2]), near * far, d[0])
+    out[step] = add_times(even, NEAR, odd)
+    out[2 * step] = add_times(even, -NEAR, odd)
+    even, odd = add_times(d[4], -near, d[2]), add_times(d[3], -near, d[1])
+    out[3 * step] = add_times(even, FAR, odd)
+    out[4 * step] = add_times(even, -FAR, odd)
+    out[5 * step] = add_times(add_times(d[5], -near - far, d[3]), near * far, d[1])
+
+
+cdef inline void transform_float_sums(
+    const vec_float* m, Py_ssize_t step, vec_float* out
+) noexcept nogil:
+    """FAR is twice NEAR."""
+    cdef vec_float near_sum = m[step] + m[2 * step], near_difference = m[step] - m[2 * step]
+    cdef vec_float far_sum = m[3 * step] + m[4 * step], far_difference = m[3 * step] - m[4 * step]
+    out[0] = m[0] + near_sum + far_sum
+    out[1] = add_times(near_difference, 2, far_difference) * splat_float(NEAR)
+    out[2] = add_times(near_sum, 4, far_sum) * splat_float(NEAR * NEAR)
+    out[3] = add_times(
+        m[5 * step], NEAR * NEAR * NEAR, add_times(near_difference, 8, far_difference)
+    )
+
+
+cdef inline void untransform_floats(
     const vec* products,
     Py_ssize_t plane,
     vec bias,
@@ -16,94 +53,101 @@ cdef inline bint untransform_floats(
     int across,
     int side,
 ) noexcept nogil:
-    """Returns whether they are all finite."""
     cdef vec_float half[MAX_SPAN * 4]
     cdef vec_float line[4]
-    cdef vec_float total = splat_float(0)
     cdef int i, j
     for j in range(side + 2):
         transform_sums[vec_float](
             <vec_float*>products + j * plane, (side + 2) * plane, half + 4 * j, side
         )
     for i in range(side):
-        # The transform adds its second input once to every output.
-        half[4 + i] = half[4 + i] + as_float(bias)
         transform_sums[vec_float](half + i, 4, line, side)
         for j in range(side):
-            sums[i * down + j * across] = as_bits(line[j])
-        # Every product reaches the first or the last of a line.
-        total = total + (line[0] + line[side - 1])
-    return max_of_lanes(as_bits(total) & EXPONENT_BITS) != EXPONENT_BITS
+            sums[i * down + j * across] = as_bits(line[j] + as_float(bias))
+
+
+@cython.final
+cdef class FloatWinogradWeights(Owner):
+    cdef PackedWeights transformed  # with a group for each position
+    cdef const float* plain  # [output channel][tap][input channel]
+    cdef float* gains  # for each input channel, as a share of the largest
+    cdef double largest_gain
+
+    def __init__(self, PackedWeights transformed, plain, list gains):
+        """An input channel's gain is the largest sum of squares of nine taps that read it."""
+        self.transformed, self.plain = transformed, <float*>self.borrow(plain, plain.nbytes)
+        self.gains, self.largest_gain = <float*>self.allocate(4 * len(gains)), max(gains)
+        for channel in range(len(gains) if self.largest_gain else 0):
+            self.gains[channel] = gains[channel] / self.largest_gain
 
 
 @cython.final
 cdef class FloatWinograd(Winograd):
-    cdef PackedWeights transformed  # with a group for each position
-    cdef const float* weights
+    cdef FloatWinogradWeights weights
+    cdef Py_ssize_t survey_step  # floats for each tile
 
-    def __init__(
-        self, image, coding, Output output, side, blocks, PackedWeights transformed, weights
-    ):
-        self.transformed = transformed
-        self.weights = <float*>self.borrow(weights, 9 * output.channels * self.image.pixel_bytes)
+    def __init__(self, image, coding, Output output, side, blocks, FloatWinogradWeights weights):
+        self.weights, self.survey_step = weights, 1 + output.panel_count
+        self.extents += (4 * self.tiles * self.survey_step,)
 
     cdef const vec* weights_at(self, Py_ssize_t panel, int position) noexcept nogil:
-        if position == self.transformed.groups:
-            return self.transformed.panels[panel + 1]
-        return self.transformed.panels[position * self.output.panel_count + panel]
+        if position == self.weights.transformed.groups:
+            return self.weights.transformed.panels[panel + 1]
+        return self.weights.transformed.panels[position * self.output.panel_count + panel]
+
+    cdef void transform(
+        self, uint8_t** operands, vec* target, Py_ssize_t first, Py_ssize_t count, Py_ssize_t panel
+    ) noexcept nogil:
+        cdef Py_ssize_t tile
+        cdef float energy
+        for tile in range(first, first + count):
+            if self.side == 2:
+                energy = self.stage_tile(<vec_float*>target, operands[1], tile, 2)
+            else:
+                energy = self.stage_tile(<vec_float*>target, operands[1], tile, 4)
+            if not panel:  # another thread may be staging this block too
+                (<float*>operands[2])[tile * self.survey_step] = energy
+            target += self.tile_vectors
+
+    cdef inline float stage_tile(
+        self, vec_float* target, const uint8_t* source, Py_ssize_t tile, int side
+    ) noexcept nogil:
+        """Returns its energy."""
+        cdef const uint8_t* pixels[MAX_SPAN * MAX_SPAN]
+        cdef Py_ssize_t plane = self.pixel_plane, depth = self.image.pixel_bytes // 4, i
+        cdef vec_float energy = splat_float(0), squares
+        self.find_pixels(pixels, source, tile, side)
+        for i in range(self.tile_vectors):
+            squares = transform_tile(target + i, plane, pixels, i * VECTOR_BYTES, 0, side)
+            squares = as_float(as_bits(squares) & first_lanes(depth - i * LANES))
+            energy = multiply_add(squares, load_floats(self.weights.gains + i * LANES), energy)
+        return total_of_doubles(widen_half(energy, 0) + widen_half(energy, 1))
 
     cdef void untransform(
         self,
-        const uint8_t* source,
+        uint8_t** operands,
         const vec* products,
         vec* sums,
         Py_ssize_t first,
         Py_ssize_t count,
         Py_ssize_t panel,
     ) noexcept nogil:
-        cdef int vectors = vectors_for(self.output.width(panel)), j
+        cdef Py_ssize_t width = self.output.width(panel)
+        cdef int vectors = vectors_for(width), j
         cdef Py_ssize_t plane = self.product_plane, down = count * self.side * vectors, tile
         cdef const vec* bias = self.output.panels[panel].bias
-        cdef bint finite
+        cdef vec_float low = as_float(self.output.narrowing.low)
+        cdef vec_float high = as_float(self.output.narrowing.high)
+        cdef vec peaks, output
         for tile in range(first, first + count):
-            finite = True
+            peaks = splat(0)
             for j in range(vectors):
                 if self.side == 2:
-                    finite &= untransform_floats(
-                        products + j, plane, bias[j], sums + j, down, vectors, 2
-                    )
+                    untransform_floats(products + j, plane, bias[j], sums + j, down, vectors, 2)
                 else:
-                    finite &= untransform_floats(
-                        products + j, plane, bias[j], sums + j, down, vectors, 4
-                    )
-            if not finite:
-                self.convolve_directly(source, tile, panel, sums, down, vectors)
+                    untransform_floats(products + j, plane, bias[j], sums + j, down, vectors, 4)
+                output = as_bits(clamp_float(as_float(sums[j]), low, high))
+                peaks = max_lanes(peaks, output & INT32_MAX)  # the bits order as the magnitudes do
+            (<int32_t*>operands[2])[tile * self.survey_step + 1 + panel] = max_of_lanes(peaks)
             products += vectors
             sums += self.side * vectors
-
-    cdef void convolve_directly(
-        self,
-        const uint8_t* source,
-        Py_ssize_t tile,
-        Py_ssize_t panel,
-        vec* sums,
-        Py_ssize_t down,
-        int across,
-    ) noexcept nogil:
-        cdef const uint8_t* pixels[MAX_SPAN * MAX_SPAN]
-        cdef Py_ssize_t depth = self.image.pixel_bytes // 4, channel, k
-        cdef const float* weights
-        cdef const float* pixel
-        cdef double total
-        cdef int i, j, tap
-        self.find_pixels(pixels, source, tile, self.side)
-        for channel in range(self.output.width(panel)):
-            for i in range(self.side):
-                for j in range(self.side):
-                    total = (<float*>self.output.panels[panel].bias)[channel]
-                    for tap in range(9):
-                        pixel = <float*>pixels[(i + tap // 3) * MAX_SPAN + j + tap % 3]
-                        weights = self.weights + ((panel * PANEL + channel) * 9 + tap) * depth
-                        for k in range(depth):
-                            total += pixel[k] * weights[k]
-                    (<float*>(sums + i * down + j * across))[channel] = total

@@ -149,9 +149,30 @@ cdef class IntegerWinograd(Winograd):
     cdef const vec* weights_at(self, Py_ssize_t panel, int position) noexcept nogil:
         return self.weights.position(panel, position)
 
+    cdef void transform(
+        self, uint8_t** operands, vec* target, Py_ssize_t first, Py_ssize_t count, Py_ssize_t panel
+    ) noexcept nogil:
+        cdef Py_ssize_t tile
+        for tile in range(first, first + count):
+            if self.side == 2:
+                self.stage_tile(<vec_words*>target, operands[1], tile, 2)
+            else:
+                self.stage_tile(<vec_words*>target, operands[1], tile, 4)
+            target += self.tile_vectors
+
+    cdef inline void stage_tile(
+        self, vec_words* target, const uint8_t* source, Py_ssize_t tile, int side
+    ) noexcept nogil:
+        cdef const uint8_t* pixels[MAX_SPAN * MAX_SPAN]
+        cdef Py_ssize_t plane = self.pixel_plane, i
+        cdef int flip = self.flip
+        self.find_pixels(pixels, source, tile, side)
+        for i in range(self.tile_vectors):
+            transform_tile(target + i, plane, pixels, i * PANEL, flip, side)
+
     cdef void untransform(
         self,
-        const uint8_t* source,
+        uint8_t** operands,
         const vec* products,
         vec* sums,
         Py_ssize_t first,

@@ -110,6 +110,14 @@ def _matrix(job: Job, target: Target, shape: Shape, window: Window, groups: int)
     return multiply(job, target, shape, window, packed.weights, output)
 
 
+def _with_repair(call: Call, target: Target) -> list[Call]:
+    """Float Winograd surveys its tiles, and a second call computes the doubtful ones again."""
+    survey = temporary(call.operands[0], (call.kernel.extents[2] // 4,))
+    operands = (*call.operands, survey)
+    repair = target.kernels.WinogradRepair(call.kernel)
+    return [call._replace(operands=operands), Call(repair, operands, 4 * survey.size)]
+
+
 def _winograd(job: Job, target: Target) -> Lowered | None:
     node, window, kernels = job.node, job.node.params.window, target.kernels
     for plan in blocking.winograd_plans(target, window, node.input, node.output.shape[3]):
@@ -118,10 +126,11 @@ def _winograd(job: Job, target: Target) -> Lowered | None:
             output = output_stage(target, job, packed.totals)
             arguments = image, coding(node.input), output, plan.side, plan.blocks, packed.weights
             if node.input.is_quant8:
-                kernel = kernels.IntegerWinograd(*arguments)
+                calls = [_call(job, kernels.IntegerWinograd(*arguments), plan.cycles)]
             else:
-                kernel = kernels.FloatWinograd(*arguments, node.inputs[1].value)
-            return Lowered(f"winograd_{plan.side}x{plan.side}", [_call(job, kernel, plan.cycles)])
+                first = _call(job, kernels.FloatWinograd(*arguments), plan.cycles)
+                calls = _with_repair(first, target)
+            return Lowered(f"winograd_{plan.side}x{plan.side}", calls)
     return None
 
 

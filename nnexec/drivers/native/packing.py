@@ -1,5 +1,6 @@
 """Weights in the forms that the kernels read. Each is packed once and shared by all plans."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -10,11 +11,19 @@ from nnexec.drivers.native.lowering import Target, coding
 from nnexec.graph import Array
 from nnexec.memory.allocation import allocate
 
-# The last row for side 4 is a quarter of the usual one, to match the kernel's other transforms.
+
+def _evaluation(points: list[float]) -> Array:
+    """Winograd's transform of three taps, for these points and infinity."""
+    divisors = [math.prod(point - other for other in points if other != point) for point in points]
+    return np.vstack([np.vander(points, 3, increasing=True) / np.c_[divisors], [0, 0, 1]])
+
+
+# The kernel has the matching transforms of pixels and sums.
 _TAP_TRANSFORMS = {
     2: np.array([[2, 0, 0], [1, 1, 1], [1, -1, 1], [0, 0, 2]]) / 2,
-    4: np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 6]]) / 24,
+    4: _evaluation([0, 0.75, -0.75, 1.5, -1.5]),
 }
+_MAX_GAIN = 1e60  # of float weights whose transforms surely stay finite
 
 
 class Packed(NamedTuple):
@@ -60,15 +69,19 @@ def pack_matrix(target: Target, job: Job, segments: int, groups: int) -> Packed:
 
 
 def pack_winograd(target: Target, job: Job, side: int) -> Packed | None:
-    """None if the weights are too large for this tile to be exact."""
+    """None if the weights are too large for this tile."""
     kernels, weights_coding = target.kernels, coding(job.node.inputs[1])
 
     def pack_floats(values: Array, totals: Array) -> Any:
+        gains = np.einsum("oijc,oijc->oc", values, values, dtype=np.float64).max(0)
+        if gains.max() > _MAX_GAIN:
+            return None
         transform = np.kron(_TAP_TRANSFORMS[side], _TAP_TRANSFORMS[side]).astype(np.float32)
         taps = values.reshape(len(values), 9, -1).swapaxes(0, 1).reshape(9, -1)
         rows = (transform @ taps).reshape(-1, 1, values.shape[3])
         unused = np.empty(len(rows), np.int32)
-        return kernels.PackedWeights(rows, weights_coding, len(transform), unused, "floats")
+        packed = kernels.PackedWeights(rows, weights_coding, len(transform), unused, "floats")
+        return kernels.FloatWinogradWeights(packed, values, gains.tolist())
 
     def pack(values: Array, totals: Array) -> Any:
         weights = kernels.WinogradWeights(values, weights_coding, side, totals)
