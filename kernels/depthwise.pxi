@@ -157,7 +157,7 @@ cdef class Depthwise(Kernel):
         strips.sums = <vec*>(scratch + self.sums_at)
         if block.width >= TILE_PIXELS and self.output.finishes_tiles(panel, to.width):
             strips.sums = NULL
-        convolve(&strips, &to, &taps, self.kind)
+        choose_loops(&taps, self.kind)(&strips, &to, &taps, self.kind)
         if not strips.sums:
             return
         if block.width == self.image.columns.outputs:

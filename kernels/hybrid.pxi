@@ -107,6 +107,7 @@ cdef class HybridOutput(Output):
         cdef int vectors = vectors_for(to.width), j
         cdef RowCoding coding
         cdef vec_float real, scales
+        cdef vec low = self.narrowing.low, high = self.narrowing.high
         cdef vec results[2]
         for row in range(to.rows):
             coding = (<RowCoding*>(<uint8_t*>to.terms + row * self.pixel_term_bytes))[0]
@@ -120,4 +121,4 @@ cdef class HybridOutput(Output):
                 else:
                     real = real * (scales * splat_float(coding.scale))
                 results[j] = as_bits(real + as_float(load(self.bias + at)))
-            store_floats(to.start + row * to.stride, results, self.narrowing, to.width, vectors)
+            store_floats(to.start + row * to.stride, results, low, high, to.width, vectors)

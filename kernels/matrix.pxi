@@ -41,24 +41,38 @@ cdef inline Py_ssize_t prefetch_step(Py_ssize_t rows) noexcept nogil:
     return min(divide_up(2 * VECTOR_BYTES, divide_up(rows, TILE_ROWS)), CACHE_LINE)
 
 
-cdef inline void accumulate(
-    Product* product, Py_ssize_t row, vec* tile, int rows, int vectors, Elements kind
+cdef inline void add_products(
+    vec* sums, const uint8_t* lane_group, vec weights, Elements kind
 ) noexcept nogil:
-    cdef vec column[2]
-    cdef vec* total
+    if kind == BYTES:
+        sums[0] = dot_bytes(sums[0], lane_group, weights)
+    else:
+        sums[0] = dot_wide(sums[0], load_splat(lane_group), weights, kind)
+
+
+cdef inline int multiply_tile(
+    Product* product, Py_ssize_t row, vec* sums, int rows, int vectors, Elements kind
+) noexcept nogil:
+    """The loop has `tile` to itself. If other code indexed it by a variable, as a loop that is
+    not unrolled does, it would be stored at every step.
+    """
+    cdef vec tile[2 * THIN_TILE_ROWS]
+    cdef vec first[2 * THIN_TILE_ROWS]
+    cdef vec low, high
     cdef const uint8_t* starts[THIN_TILE_ROWS]
     cdef const vec* weights = product.weights
     cdef const uint8_t* upcoming = product.upcoming
     cdef const Run* run = product.runs
     cdef Py_ssize_t at, end
-    cdef int i, j
+    cdef int i
     for i in range(rows):
         starts[i] = product.staged + product.row_offsets[row + i]
-        for j in range(vectors):
-            tile[i * vectors + j] = product.bias[j]
+    for i in range(rows * vectors):
+        first[i] = product.bias[i % vectors]
     if GROUP == 4 and kind == BYTES and product.row_terms:
         for i in range(rows * vectors):
-            tile[i] = tile[i] - splat(product.row_terms[row + i // vectors])
+            first[i] = first[i] - splat(product.row_terms[row + i // vectors])
+    move_tile(tile, first, rows * vectors)
     while True:
         at, end = run.start, run.end
         if HAS_LANE_PRODUCTS:
@@ -71,18 +85,15 @@ cdef inline void accumulate(
                 multiply_by_lanes(tile, starts, at, weights, 1, rows, vectors, 1 << kind)
                 at, weights = at + 4, weights + vectors
         while not HAS_LANE_PRODUCTS:
-            for j in range(vectors):
-                column[j] = weights[j]
+            low, high = weights[0], weights[vectors - 1]
             weights += vectors
-            prefetch(upcoming)
-            upcoming += product.upcoming_step
+            if rows <= TILE_ROWS:  # a taller tile needs these two registers for its rows
+                prefetch(upcoming)
+                upcoming += product.upcoming_step
             for i in range(rows):
-                for j in range(vectors):
-                    total = tile + i * vectors + j
-                    if kind == BYTES:
-                        total[0] = dot_bytes(total[0], starts[i] + at, column[j])
-                    else:
-                        total[0] = dot_wide(total[0], load_splat(starts[i] + at), column[j], kind)
+                add_products(tile + i * vectors, starts[i] + at, low, kind)
+                if vectors == 2:
+                    add_products(tile + 2 * i + 1, starts[i] + at, high, kind)
             at += 4
             if at == end:
                 break
@@ -90,26 +101,26 @@ cdef inline void accumulate(
         if run == product.runs_end:
             break
     product.upcoming = upcoming
+    move_tile(sums, tile, rows * vectors)
+    return rows
 
 
 cdef inline Py_ssize_t finish_whole_tiles(
     Product product,
-    Line line,
-    Narrowing limits,
+    const Line* line,
+    const Narrowing* limits,
     Destination to,
     int vectors,
     Elements kind,
     Form form,
 ) noexcept nogil:
+    """The constants are read again for each tile. Copies would compete with it for registers."""
     cdef vec tile[2 * THIN_TILE_ROWS]
     cdef int rows = TILE_ROWS if vectors == 2 else THIN_TILE_ROWS
     cdef Py_ssize_t row = 0
     while row + rows <= to.rows:
-        if HAS_LANE_PRODUCTS and form == CLAMP:  # or gcc stores these sums at every step
-            multiply_tile(&product, row, tile, rows, vectors, kind)
-        else:
-            accumulate(&product, row, tile, rows, vectors, kind)
-        finish_tile(tile, &line, &limits, &to, rows, vectors, form)
+        multiply_tile(&product, row, tile, rows, vectors, kind)
+        finish_tile(tile, line, limits, &to, rows, vectors, form)
         to.start += rows * to.stride
         row += rows
     return row
@@ -123,12 +134,12 @@ cdef inline Py_ssize_t finish_in_shape(
     Elements kind,
 ) noexcept nogil:
     if to.width > LANES and by.form == POSITIVE_LINE:
-        return finish_whole_tiles(product[0], by.line, limits[0], to, 2, kind, POSITIVE_LINE)
+        return finish_whole_tiles(product[0], &by.line, limits, to, 2, kind, POSITIVE_LINE)
     if to.width > LANES:
-        return finish_whole_tiles(product[0], by.line, limits[0], to, 2, kind, SIGNED_LINE)
+        return finish_whole_tiles(product[0], &by.line, limits, to, 2, kind, SIGNED_LINE)
     if by.form == POSITIVE_LINE:
-        return finish_whole_tiles(product[0], by.line, limits[0], to, 1, kind, POSITIVE_LINE)
-    return finish_whole_tiles(product[0], by.line, limits[0], to, 1, kind, SIGNED_LINE)
+        return finish_whole_tiles(product[0], &by.line, limits, to, 1, kind, POSITIVE_LINE)
+    return finish_whole_tiles(product[0], &by.line, limits, to, 1, kind, SIGNED_LINE)
 
 
 cdef Py_ssize_t multiply_and_finish(
@@ -140,40 +151,28 @@ cdef Py_ssize_t multiply_and_finish(
 ) noexcept nogil:
     """Takes whole tiles to their output in registers, and returns how many rows they were."""
     if kind == FLOATS and to.width > LANES:
-        return finish_whole_tiles(product[0], by.line, limits[0], to[0], 2, FLOATS, CLAMP)
+        return finish_whole_tiles(product[0], &by.line, limits, to[0], 2, FLOATS, CLAMP)
     if kind == FLOATS:
-        return finish_whole_tiles(product[0], by.line, limits[0], to[0], 1, FLOATS, CLAMP)
+        return finish_whole_tiles(product[0], &by.line, limits, to[0], 1, FLOATS, CLAMP)
+    if not RESCALES_TILES:
+        return 0
     if GROUP == 2 and kind == WORDS:
         return finish_in_shape(product, by, limits, to[0], WORDS)
     return finish_in_shape(product, by, limits, to[0], BYTES)
 
 
-cdef inline int multiply_tile(
-    Product* product, Py_ssize_t row, vec* sums, int rows, int vectors, Elements kind
-) noexcept nogil:
-    cdef vec tile[2 * TILE_ROWS]
-    cdef int i
-    accumulate(product, row, tile, rows, vectors, kind)
-    for i in range(rows * vectors):
-        sums[i] = tile[i]
-    return rows
-
-
 cdef inline void multiply_rows(
     Product* product, Py_ssize_t row, Py_ssize_t end, vec* sums, int vectors, Elements kind
 ) noexcept nogil:
-    cdef int done
-    while row < end:
-        if end - row >= TILE_ROWS:
-            done = multiply_tile(product, row, sums, TILE_ROWS, vectors, kind)
-        elif TILE_ROWS > 4 and end - row >= 4:
-            done = multiply_tile(product, row, sums, min(4, TILE_ROWS), vectors, kind)
-        elif end - row >= 2:
-            done = multiply_tile(product, row, sums, 2, vectors, kind)
-        else:
-            done = multiply_tile(product, row, sums, 1, vectors, kind)
-        row += done
-        sums += done * vectors
+    cdef Py_ssize_t first = row
+    while end - row >= TILE_ROWS:
+        row += multiply_tile(product, row, sums + (row - first) * vectors, TILE_ROWS, vectors, kind)
+    if TILE_ROWS > 4 and end - row >= 4:
+        row += multiply_tile(product, row, sums + (row - first) * vectors, 4, vectors, kind)
+    if end - row >= 2:
+        row += multiply_tile(product, row, sums + (row - first) * vectors, 2, vectors, kind)
+    if end - row:
+        multiply_tile(product, row, sums + (row - first) * vectors, 1, vectors, kind)
 
 
 cdef inline void multiply_in_shape(

@@ -38,14 +38,12 @@ cdef inline void store_rows(
 
 
 cdef inline void store_floats(
-    uint8_t* target, const vec* sums, const Narrowing* limits, Py_ssize_t width, int vectors
+    uint8_t* target, const vec* sums, vec low, vec high, Py_ssize_t width, int vectors
 ) noexcept nogil:
     cdef vec clamped
     cdef int j
     for j in range(vectors):
-        clamped = as_bits(
-            clamp_float(as_float(sums[j]), as_float(limits.low), as_float(limits.high))
-        )
+        clamped = as_bits(clamp_float(as_float(sums[j]), as_float(low), as_float(high)))
         if j < vectors - 1:
             store(target + j * VECTOR_BYTES, clamped)
         else:
@@ -61,23 +59,26 @@ cdef inline void finish_tile(
     int vectors,
     Form form,
 ) noexcept nogil:
+    """It reads its constants before it stores anything, for a store might change them."""
     cdef int pieces = 4 // vectors, group
     cdef uint8_t* start = to.start
-    cdef vec packed
+    cdef vec low = limits.low, high = limits.high
+    cdef vec packed[4]
     if form == CLAMP:
         for group in range(rows):
             store_floats(
-                start + group * to.stride, tile + group * vectors, limits, to.width, vectors
+                start + group * to.stride, tile + group * vectors, low, high, to.width, vectors
             )
         return
     for group in range(rows // pieces):
-        packed = follow_line(tile + 4 * group, line, limits, vectors, form)
+        packed[group] = follow_line(tile + 4 * group, line, limits, vectors, form)
+    for group in range(rows // pieces):
         if HAS_WIDE_SHUFFLE and form == SIGNED_LINE and to.table:
-            packed = look_up(packed, to.table)
+            packed[group] = look_up(packed[group], to.table)
         if not HAS_MASKED_STORE or to.width == vectors * LANES:
-            store_pieces(start, to.stride, packed, pieces)
+            store_pieces(start, to.stride, packed[group], pieces)
         else:
-            store_rows(start, to, packed, pieces, vectors)
+            store_rows(start, to, packed[group], pieces, vectors)
         start += pieces * to.stride
 
 
@@ -172,10 +173,11 @@ cdef class FloatOutput(Output):
 
     cdef void finish(self, const vec* sums, Py_ssize_t index, Destination to) noexcept nogil:
         cdef int vectors = vectors_for(to.width)
+        cdef vec low = self.narrowing.low, high = self.narrowing.high
         cdef Py_ssize_t row
         for row in range(to.rows):
             store_floats(
-                to.start + row * to.stride, sums + row * vectors, self.narrowing, to.width, vectors
+                to.start + row * to.stride, sums + row * vectors, low, high, to.width, vectors
             )
 
 

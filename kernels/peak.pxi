@@ -12,10 +12,10 @@ cdef inline int32_t spin(Py_ssize_t rounds, bint floats) noexcept nogil:
         sums[i] = splat(0x3F800000 + i)
     for _ in range(rounds):
         for i in range(PEAK_SUMS):
-            if floats:
-                sums[i] = dot_wide(sums[i], factor, factor, FLOATS)
+            if floats:  # a sum is a factor too, or portable C would multiply before the loop
+                sums[i] = dot_floats(sums[i], sums[i], factor)
             else:
-                sums[i] = dot(sums[i], factor, factor)
+                sums[i] = dot(sums[i], sums[i], factor)
     for i in range(1, PEAK_SUMS):
         sums[0] = sums[0] ^ sums[i]
     return lane(sums[0], 0)

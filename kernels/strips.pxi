@@ -14,6 +14,7 @@ cdef struct Taps:
     Py_ssize_t count
     Py_ssize_t stride
     Py_ssize_t dilation
+    Py_ssize_t unrolled  # 1, or all of an odd count with no dilation and a stride of 1 or 2
 
 cdef struct Strips:
     const vec* staged
@@ -32,33 +33,52 @@ cdef inline int rows_in_strip(Elements kind) noexcept nogil:
     return GROUP if kind == BYTES else 1
 
 
-cdef inline void convolve_tile(
-    const Strips* strips, Py_ssize_t x, vec* tile, int vectors, Taps taps, Elements kind
+cdef inline void convolve_taps(
+    vec* tile, const vec* source, const vec* weights, int j, int vectors, Taps taps, Elements kind
 ) noexcept nogil:
+    """The j-th vector of channels."""
+    cdef const vec* pixel
+    cdef vec* total
+    cdef Py_ssize_t tap
+    cdef int i, k
+    for k in range(taps.unrolled):
+        # With stride 2 the even taps go first. They share their pixels, and so do the odd ones,
+        # and both sets would not fit in registers.
+        tap = k * taps.stride % taps.unrolled
+        for i in range(TILE_PIXELS):
+            total, pixel = tile + i * vectors + j, source + (i * taps.stride + tap) * vectors
+            if kind == BYTES:
+                total[0] = dot(total[0], pixel[j], weights[tap * vectors + j])
+            else:
+                total[0] = dot_wide(total[0], pixel[j], weights[tap * vectors + j], kind)
+
+
+cdef inline void convolve_tile(
+    const Strips* strips, Py_ssize_t x, vec* sums, int vectors, Taps taps, Elements kind
+) noexcept nogil:
+    cdef vec tile[2 * TILE_PIXELS]
     cdef const vec* weights = strips.weights + strips.program[0]
     cdef const vec* source
-    cdef vec* total
-    cdef vec weight, pixel
-    cdef Py_ssize_t layer = 0, tap, column
-    cdef int i, j
+    cdef Py_ssize_t layer = 0, left
+    cdef int i
     for i in range(TILE_PIXELS * vectors):
         tile[i] = strips.panel.bias[i % vectors]
     while True:
-        layer += 1
+        layer, left = layer + 1, taps.count
         source = strips.staged + (strips.program[layer] + x * taps.stride) * vectors
-        for j in range(vectors):
-            for tap in range(taps.count):
-                weight = hold(weights[tap * vectors + j])
-                for i in range(TILE_PIXELS):
-                    total, column = tile + i * vectors + j, i * taps.stride + tap * taps.dilation
-                    pixel = hold(source[column * vectors + j])
-                    if kind == BYTES:
-                        total[0] = dot(total[0], pixel, weight)
-                    else:
-                        total[0] = dot_wide(total[0], pixel, weight, kind)
-        weights += taps.count * vectors
+        while True:
+            # No loop over the vectors: if it were not unrolled, the tile would be in memory.
+            convolve_taps(tile, source, weights, 0, vectors, taps, kind)
+            if vectors == 2:
+                convolve_taps(tile, source, weights, 1, vectors, taps, kind)
+            source += taps.dilation * vectors
+            weights += taps.unrolled * vectors
+            left -= taps.unrolled
+            if not left:
+                break
         if layer == taps.layers:
             break
+    move_tile(sums, tile, TILE_PIXELS * vectors)
 
 
 cdef inline void convolve_block(
@@ -66,8 +86,13 @@ cdef inline void convolve_block(
 ) noexcept nogil:
     """A row's last tile overlaps the one before it, or in a shorter row reaches past its end."""
     cdef vec tile[2 * TILE_PIXELS]
-    cdef Line line = strips.panel.line
-    cdef Narrowing limits = strips.limits[0]
+    cdef Line own_line = strips.panel.line
+    cdef Narrowing own_limits = strips.limits[0]
+    # Copies can stay in registers, but of sixteen they would take some that the sums need.
+    cdef const Line* line = &strips.panel.line
+    cdef const Narrowing* limits = strips.limits
+    if REGISTERS > 16:
+        line, limits = &own_line, &own_limits
     cdef Form form = strips.panel.form
     cdef Py_ssize_t last = max(to.rows - TILE_PIXELS, 0), x, row
     cdef uint8_t* start = to.start
@@ -81,11 +106,11 @@ cdef inline void convolve_block(
                 for i in range(TILE_PIXELS * vectors):
                     strips.sums[(row * to.rows + x) * vectors + i] = tile[i]
             elif kind == FLOATS:
-                finish_tile(tile, &line, &limits, &to, TILE_PIXELS, vectors, CLAMP)
+                finish_tile(tile, line, limits, &to, TILE_PIXELS, vectors, CLAMP)
             elif form == POSITIVE_LINE:
-                finish_tile(tile, &line, &limits, &to, TILE_PIXELS, vectors, POSITIVE_LINE)
+                finish_tile(tile, line, limits, &to, TILE_PIXELS, vectors, POSITIVE_LINE)
             else:
-                finish_tile(tile, &line, &limits, &to, TILE_PIXELS, vectors, SIGNED_LINE)
+                finish_tile(tile, line, limits, &to, TILE_PIXELS, vectors, SIGNED_LINE)
             if x == last:
                 break
             x = min(x + TILE_PIXELS, last)
@@ -94,46 +119,101 @@ cdef inline void convolve_block(
 
 
 cdef inline Taps dense(Py_ssize_t layers, Py_ssize_t count, Py_ssize_t stride) noexcept nogil:
-    return Taps(layers=layers, count=count, stride=stride, dilation=1)
+    return Taps(layers=layers, count=count, stride=stride, dilation=1, unrolled=count)
 
 
-cdef inline void convolve_any_block(
-    const Strips* strips, const Destination* to, int vectors, Taps taps, Elements kind
+cdef inline Taps one_by_one(Taps taps, Py_ssize_t stride) noexcept nogil:
+    taps.stride, taps.unrolled = stride, 1
+    return taps
+
+
+cdef inline Py_ssize_t fewest_layers(Elements kind) noexcept nogil:
+    """Of a window with three rows."""
+    return divide_up(3, rows_in_strip(kind))
+
+
+cdef inline void convolve_panel(
+    const Strips* strips, const Destination* to, Taps taps, Elements kind
 ) noexcept nogil:
-    """The common windows get copies of the loop with constant addresses."""
-    cdef Py_ssize_t fewest = divide_up(3, rows_in_strip(kind))
-    cdef Py_ssize_t shape = taps.count if taps.dilation == 1 else 0
-    if shape == 3 and taps.stride == 1 and taps.layers == fewest:
-        convolve_block(strips[0], to[0], vectors, dense(fewest, 3, 1), kind)
-    elif shape == 3 and taps.stride == 2 and taps.layers == fewest:
-        convolve_block(strips[0], to[0], vectors, dense(fewest, 3, 2), kind)
-    elif shape == 3 and taps.stride == 1:
-        convolve_block(strips[0], to[0], vectors, dense(taps.layers, 3, 1), kind)
-    elif shape == 5 and taps.stride == 1:
-        convolve_block(strips[0], to[0], vectors, dense(taps.layers, 5, 1), kind)
-    elif shape == 5 and taps.stride == 2:
-        convolve_block(strips[0], to[0], vectors, dense(taps.layers, 5, 2), kind)
-    elif taps.stride == 1:  # the same call, in which the compiler now knows the stride
-        convolve_block(strips[0], to[0], vectors, taps, kind)
+    if to.width > LANES:
+        convolve_block(strips[0], to[0], 2, taps, kind)
     else:
-        convolve_block(strips[0], to[0], vectors, taps, kind)
+        convolve_block(strips[0], to[0], 1, taps, kind)
 
 
-cdef void convolve(
+cdef inline void convolve_3x3_of(
     const Strips* strips, const Destination* to, const Taps* taps, Elements kind
 ) noexcept nogil:
-    if kind == BYTES and to.width > LANES:
-        convolve_any_block(strips, to, 2, taps[0], BYTES)
-    elif kind == BYTES:
-        convolve_any_block(strips, to, 1, taps[0], BYTES)
-    elif kind == FLOATS and to.width > LANES:
-        convolve_any_block(strips, to, 2, taps[0], FLOATS)
-    elif kind == FLOATS:
-        convolve_any_block(strips, to, 1, taps[0], FLOATS)
-    elif to.width > LANES:
-        convolve_block(strips[0], to[0], 2, taps[0], WORDS)
+    if taps.stride == 1:
+        convolve_panel(strips, to, dense(fewest_layers(kind), 3, 1), kind)
     else:
-        convolve_block(strips[0], to[0], 1, taps[0], WORDS)
+        convolve_panel(strips, to, dense(fewest_layers(kind), 3, 2), kind)
+
+
+cdef void convolve_3x3(
+    const Strips* strips, const Destination* to, const Taps* taps, Elements kind
+) noexcept nogil:
+    if kind == BYTES:
+        convolve_3x3_of(strips, to, taps, BYTES)
+    else:
+        convolve_3x3_of(strips, to, taps, FLOATS)
+
+
+cdef inline void convolve_dense_of(
+    const Strips* strips, const Destination* to, const Taps* taps, Elements kind
+) noexcept nogil:
+    if taps.count == 3:
+        convolve_panel(strips, to, dense(taps.layers, 3, 1), kind)
+    elif taps.stride == 1:
+        convolve_panel(strips, to, dense(taps.layers, 5, 1), kind)
+    else:
+        convolve_panel(strips, to, dense(taps.layers, 5, 2), kind)
+
+
+cdef void convolve_dense(
+    const Strips* strips, const Destination* to, const Taps* taps, Elements kind
+) noexcept nogil:
+    if kind == BYTES:
+        convolve_dense_of(strips, to, taps, BYTES)
+    else:
+        convolve_dense_of(strips, to, taps, FLOATS)
+
+
+cdef inline void convolve_any_of(
+    const Strips* strips, const Destination* to, const Taps* taps, Elements kind
+) noexcept nogil:
+    if taps.stride == 1 and kind != WORDS:
+        convolve_panel(strips, to, one_by_one(taps[0], 1), kind)
+    else:
+        convolve_panel(strips, to, one_by_one(taps[0], taps.stride), kind)
+
+
+cdef void convolve_any(
+    const Strips* strips, const Destination* to, const Taps* taps, Elements kind
+) noexcept nogil:
+    if kind == BYTES:
+        convolve_any_of(strips, to, taps, BYTES)
+    elif kind == WORDS:
+        convolve_any_of(strips, to, taps, WORDS)
+    else:
+        convolve_any_of(strips, to, taps, FLOATS)
+
+
+ctypedef void (*Convolve)(const Strips*, const Destination*, const Taps*, Elements) noexcept nogil
+
+
+cdef Convolve choose_loops(const Taps* taps, Elements kind) noexcept nogil:
+    """The common windows have copies of the loops with constant addresses.
+
+    Loops of different depths must not share a function. gcc weighs each against the deepest, and
+    spills in those that it takes to be cold.
+    """
+    cdef Py_ssize_t count = taps.count if taps.dilation == 1 and kind != WORDS else 0
+    if count == 3 and taps.stride <= 2 and taps.layers == fewest_layers(kind):
+        return convolve_3x3
+    if (count == 3 and taps.stride == 1) or (count == 5 and taps.stride <= 2):
+        return convolve_dense
+    return convolve_any
 
 
 cdef struct Band:

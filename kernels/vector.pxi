@@ -1,24 +1,30 @@
 # A matrix times one vector. Each weight is read once, so weights are bytes on every build.
 
 
+cdef inline void add_lane_group(
+    vec* sums, const uint8_t* values, const vec* weights, Py_ssize_t at, int vectors
+) noexcept nogil:
+    cdef int j
+    for j in range(vectors):
+        sums[j] = dot_full_bytes(sums[j], load_splat(values + 4 * at), weights[at * vectors + j])
+
+
 cdef inline void multiply_vector(
     const uint8_t* values, const vec* weights, Py_ssize_t lane_groups, vec* sums, int vectors
 ) noexcept nogil:
     """One row has too few sums to hide a dot product's latency, so each is split in four."""
     cdef vec parts[4][2]
-    cdef Py_ssize_t at
+    cdef Py_ssize_t whole = lane_groups // 4 * 4, at
     cdef int i, j
     for j in range(vectors):
         for i in range(4):
             parts[i][j] = splat(0)
-    for at from 0 <= at < lane_groups by 4:
+    for at from 0 <= at < whole by 4:
         for i in range(4):
-            if at + i < lane_groups:
-                for j in range(vectors):
-                    parts[i][j] = dot_full_bytes(
-                        parts[i][j], load_splat(values + 4 * (at + i)), weights[j]
-                    )
-                weights += vectors
+            add_lane_group(parts[i], values, weights, at + i, vectors)
+    for i in range(3):
+        if whole + i < lane_groups:
+            add_lane_group(parts[i], values, weights, whole + i, vectors)
     for j in range(vectors):
         sums[j] = sums[j] + parts[0][j] + parts[1][j] + parts[2][j] + parts[3][j]
 

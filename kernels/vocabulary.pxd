@@ -15,6 +15,7 @@ cdef extern from * nogil:
         VECTOR_BYTES
         LANES
         DOUBLE_LANES  # half as many
+        REGISTERS  # for vectors
         GROUP  # the elements that `dot` multiplies in a lane: 4 bytes, or 2 words
         TILE_ROWS  # a matrix tile is this many rows of two vectors
         HAS_LINE_RESCALE
@@ -34,6 +35,7 @@ cdef extern from * nogil:
     # None of these needs alignment.
     vec load(const void* source)
     vec hold(vec value)  # keeps the compiler from loading a value again at each use
+    void move_tile(vec* target, const vec* source, int count)  # surely unrolled, up to 16
     vec load_splat(const void* source)  # four bytes, in every lane
     vec load_lanes(const uint8_t* source)  # LANES bytes, zero-extended
     vec load_signed_words(const uint8_t* source)  # LANES int16 values, sign-extended

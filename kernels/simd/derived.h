@@ -41,6 +41,10 @@ INLINE vec choose(vec mask, vec yes, vec no) { return (yes & mask) | (no & ~mask
 INLINE void prefetch(const void *from) { __builtin_prefetch(from, 0, 2); }
 INLINE int32_t lane(vec value, int index) { return value[index]; }
 
+INLINE void move_tile(vec *to, const vec *from, int count) {
+    UNROLLED for (int i = 0; i < count; i++) to[i] = hold(from[i]);
+}
+
 INLINE vec_float with_sign_of(vec_float magnitude, vec sign) {
     return (vec_float)((vec)magnitude | (sign & INT32_MIN));
 }

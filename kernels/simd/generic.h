@@ -1,6 +1,7 @@
 /* Portable C. It groups bytes in fours, as VNNI does, so any machine tests that layout. */
 #define VECTOR_BYTES 16
 #define GROUP 4
+#define REGISTERS 16
 #define TILE_ROWS 3
 #define HAS_LINE_RESCALE 0
 #define HAS_MASKED_STORE 0
@@ -16,20 +17,27 @@ INLINE int clamp(int value, int low, int high) {
     return value < low ? low : value > high ? high : value;
 }
 
-INLINE vec hold(vec value) { return value; }
+INLINE vec hold(vec value) {
+#ifdef __SSE2__
+    __asm__ volatile("" : "+x"(value));
+#endif
+    return value;
+}
+
 INLINE vec low_words(vec pairs) { return (vec)((vec_unsigned)pairs << 16) >> 16; }
 
 INLINE vec dot_words(vec sums, vec a, vec b) {
     return sums + low_words(a) * low_words(b) + (a >> 16) * (b >> 16);
 }
 
-/* An unsigned byte times a signed one fits in 16 bits. */
+/* An unsigned byte times a signed one fits in 16 bits. The sum is held, or gcc takes all the
+   products of a tile first and spills them. */
 INLINE vec dot(vec sums, vec activations, vec weights) {
     vec_unsigned_words a = (vec_unsigned_words)activations;
     vec_words even_weights = (vec_words)((vec_unsigned_words)weights << 8) >> 8;
     vec even = (vec)((vec_words)(a & 255) * even_weights);
     vec odd = (vec)((vec_words)(a >> 8) * ((vec_words)weights >> 8));
-    return sums + low_words(even) + (even >> 16) + low_words(odd) + (odd >> 16);
+    return hold(sums + low_words(even) + (even >> 16) + low_words(odd) + (odd >> 16));
 }
 
 INLINE vec load_lanes(const uint8_t *from) { EACH_LANE(vec, LANES, from[i]); }
@@ -90,7 +98,7 @@ INLINE void store_pieces(uint8_t *to, ptrdiff_t stride, vec value, int pieces) {
 INLINE vec_float multiply_add(vec_float a, vec_float b, vec_float c) { return a * b + c; }
 
 INLINE vec dot_floats(vec sums, vec a, vec b) {
-    return (vec)multiply_add((vec_float)a, (vec_float)b, (vec_float)sums);
+    return hold((vec)multiply_add((vec_float)a, (vec_float)b, (vec_float)sums));
 }
 
 INLINE vec_float clamp_float(vec_float value, vec_float low, vec_float high) {

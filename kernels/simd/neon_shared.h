@@ -2,6 +2,7 @@
 #include <arm_neon.h>
 
 #define VECTOR_BYTES 16
+#define REGISTERS 32
 #define TILE_ROWS 8
 #define HAS_LINE_RESCALE 0
 #define HAS_MASKED_STORE 0
@@ -35,8 +36,9 @@ INLINE vec_float multiply_add(vec_float a, vec_float b, vec_float c) {
     return (vec_float)vfmaq_f32(F32(c), F32(a), F32(b));
 }
 
+/* Volatile, or gcc moves all the loads of a depthwise tile ahead of it and spills them. */
 INLINE vec dot_floats(vec sums, vec a, vec b) {
-    __asm__("fmla %0.4s, %1.4s, %2.4s" : "+w"(sums) : "w"(a), "w"(b));
+    __asm__ volatile("fmla %0.4s, %1.4s, %2.4s" : "+w"(sums) : "w"(a), "w"(b));
     return sums;
 }
 
@@ -65,7 +67,9 @@ INLINE uint8x16_t zip_rows(const uint8_t *a, const uint8_t *b, int vectors) {
 
 INLINE vec dot_words(vec sums, vec a, vec b) {
     int32x4_t low = vmull_s16(vget_low_s16(S16(a)), vget_low_s16(S16(b)));
-    return sums + (vec)vpaddq_s32(low, vmull_high_s16(S16(a), S16(b)));
+    sums += (vec)vpaddq_s32(low, vmull_high_s16(S16(a), S16(b)));
+    __asm__ volatile("" : "+w"(sums)); /* as in dot_floats */
+    return sums;
 }
 
 INLINE void store_sums_of_lanes(int32_t *to, const vec *four) {
@@ -131,18 +135,15 @@ INLINE void word_by_lane(vec *sums, vec row, int lane, int odd, vec weights, int
     FOR_LANE(lane, SMLAL)
 }
 
-#ifdef __clang__
-#define UNROLLED _Pragma("clang loop unroll(full)")
-#else
-#define UNROLLED _Pragma("GCC unroll 8")
-#endif
-
 INLINE void multiply_by_lanes(vec *tile, const uint8_t *const *starts, ptrdiff_t at,
                               const vec *weights, int lane_groups, int rows, int vectors,
                               int item_bytes) {
     vec values[TILE_ROWS];
+    /* Only the low sixteen registers can give a word by lane. This keeps the sums out of most. */
+    if (item_bytes == 2)
+        __asm__ volatile("" ::: "v0", "v1", "v2", "v3", "v4", "v5", "v6", "v7", "v8", "v9", "v10", "v11");
     UNROLLED for (int i = 0; i < rows; i++)
-        values[i] = lane_groups == LANES ? load(starts[i] + at) : load_first(starts[i] + at);
+        values[i] = lane_groups == LANES ? load(starts[i] + at) : load_splat(starts[i] + at);
     UNROLLED for (int lane = 0; lane < lane_groups; lane++, weights += vectors) {
         vec column[2] = {weights[0], weights[vectors - 1]};
         if (item_bytes == 2 || (item_bytes == 1 && GROUP == 2)) {

@@ -7,6 +7,12 @@
 #define LANES (VECTOR_BYTES / 4)
 #define VECTOR_OF(type) type __attribute__((vector_size(VECTOR_BYTES), may_alias))
 
+#ifdef __clang__
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#else
+#define UNROLLED _Pragma("GCC unroll 16")
+#endif
+
 typedef VECTOR_OF(int32_t) vec;
 typedef VECTOR_OF(uint32_t) vec_unsigned;
 typedef VECTOR_OF(float) vec_float;
