@@ -66,24 +66,25 @@ cdef inline vec_float transform_tile(
 ) noexcept nogil:
     """One vector of channels, from `at` bytes into each of the tile's pixels.
 
-    For floats it returns each channel's sum of squares.
+    For floats it returns each channel's `weigh_squares` over the transformed tile.
     """
     cdef Pixels line[MAX_SPAN]
     cdef Pixels half[MAX_SPAN * MAX_SPAN]
-    cdef vec_float squares = splat_float(0), part
+    cdef vec_float squares = splat_float(0)
     cdef int i, j
     for j in range(side + 2):
-        part = splat_float(0)
         for i in range(side + 2):
             if Pixels is vec_words:
                 line[i] = load_words(pixels[i * MAX_SPAN + j] + at) ^ as_words(splat_words(flip))
             else:
                 line[i] = as_float(load(pixels[i * MAX_SPAN + j] + at))
-                part = multiply_add(line[i], line[i], part)
-        squares = squares + part
         transform_pixels(line, &half[j], MAX_SPAN, side)
     for i in range(side + 2):
-        transform_pixels(&half[i * MAX_SPAN], target + i * (side + 2) * plane, plane, side)
+        transform_pixels(&half[i * MAX_SPAN], line, 1, side)
+        for j in range(side + 2):
+            target[(i * (side + 2) + j) * plane] = line[j]
+        if Pixels is vec_float:
+            squares = weigh_squares(squares, line, i, side)
     return squares
 
 

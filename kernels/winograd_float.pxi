@@ -4,12 +4,13 @@
 # rounding as whole numbers do. Even so, an input's rounding errors spread over its whole tile. So
 # each tile leaves a survey in operand 2, from which WinogradRepair judges it:
 #
-#   its energy: the sum of its inputs' squares, each times its channel's gain
+#   its energy: the sum of its transformed inputs' squares, each times its channel's gain
 #   for each panel, the largest magnitude among the outputs of its first pixel
 
 cdef extern from *:
     const float NEAR "0.75f"
     const float FAR "1.5f"
+    const float FAR_WEIGHT "2.5f"
 
 
 cdef inline vec_float add_times(vec_float base, float factor, vec_float value) noexcept nogil:
@@ -42,6 +43,17 @@ cdef inline void transform_float_sums(
     out[3] = add_times(
         m[5 * step], NEAR * NEAR * NEAR, add_times(near_difference, 8, far_difference)
     )
+
+
+cdef inline vec_float weigh_squares(
+    vec_float total, const vec_float* v, int row, int side
+) noexcept nogil:
+    """Adds a row of a transformed tile. Errors at the FAR points grow most on their way out."""
+    cdef vec_float part = multiply_add(v[2], v[2], multiply_add(v[1], v[1], v[0] * v[0]))
+    part = multiply_add(v[side + 1], v[side + 1], part)
+    if side == 4:
+        part = add_times(part, FAR_WEIGHT, multiply_add(v[4], v[4], v[3] * v[3]))
+    return add_times(total, FAR_WEIGHT if side == 4 and 3 <= row <= 4 else 1, part)
 
 
 cdef inline void untransform_floats(

@@ -1,21 +1,39 @@
 # Computes again, by the direct product, the tiles that FloatWinograd may have got too far wrong.
 #
 # A tile's error grows with the root of its energy, whatever its outputs are. It may reach 1e-4 of
-# its image's level, which is no more than the largest output. The level is also no more than a few
-# times a typical pixel's largest: a later operation may clamp an outlier, and bare the errors
-# around it. A NaN or an infinity makes the energy so too, and thus stays in its own windows.
+# the image's largest output. A later operation may clamp that output and bare the errors around it,
+# so a tile whose energy is an outlier is held to 1e-4 of a typical pixel's largest instead.
+# A NaN or an infinity makes the energy one too, and so stays in its own windows.
 
 from libc.float cimport FLT_MAX, FLT_MIN
 from libc.math cimport sqrt
 
 cdef enum:
     REPAIRED_AT_ONCE = 12  # tiles, which share each panel of weights
-    OUTLIER_RATIO = 4
+    OUTLIER_RATIO = 64  # of energies
 
 cdef extern from *:
     const double FLOAT_TOLERANCE "1e-4"
     const double ROUNDING_ERROR "0x1p-24"
-    const double HIGHEST_LEVEL "1e30"  # above it, the transforms might overflow
+    const double HIGHEST_PEAK "1e30"  # above it, the transforms might overflow
+
+
+cdef float geometric_mean(
+    const float* values, Py_ssize_t count, Py_ssize_t step, float most
+) noexcept nogil:
+    """Of those above 0 and up to `most`, or 0. A float's bits are nearly its logarithm."""
+    cdef int64_t total = 0, counted = 0
+    cdef Py_ssize_t i
+    for i in range(count):
+        if 0 < values[i * step] <= most:
+            total, counted = total + (<const int32_t*>values)[i * step], counted + 1
+    cdef int32_t bits = total // max(counted, 1)
+    return (<float*>&bits)[0]
+
+
+cdef double typical(const float* values, Py_ssize_t count, Py_ssize_t step) noexcept nogil:
+    """Outliers raise the mean of all the values, but not that of those below it."""
+    return geometric_mean(values, count, step, geometric_mean(values, count, step, FLT_MAX))
 
 
 @cython.final
@@ -32,9 +50,9 @@ cdef class WinogradRepair(Kernel):
         cdef Py_ssize_t pixel = layer.image.pixel_bytes, side = layer.side, span = side + 2, i
         cdef Py_ssize_t rows = REPAIRED_AT_ONCE * side * side
         self.layer, self.units, self.extents = layer, layer.image.batch, layer.extents
-        # The worst case is one large input in the first channel, whose size each later sum rounds
-        # at. The largest ratios seen there were about 1.4 and 7.5 times the root of the depth.
-        self.error_ratio = ROUNDING_ERROR * (2 if side == 2 else 10) * sqrt(pixel // 4 + 4)
+        # The worst case is one large input in the first channel, at whose size every later sum is
+        # rounded. The factors are a fifth above the largest errors simulated for it.
+        self.error_ratio = ROUNDING_ERROR * (0.85 if side == 2 else 0.6) * sqrt(pixel // 4 + 12)
         self.error_ratio *= sqrt(layer.weights.largest_gain)
         self.tile_bytes = span * span * pixel
         self.weights_at = 2 * rows * VECTOR_BYTES
@@ -53,7 +71,7 @@ cdef class WinogradRepair(Kernel):
         cdef Py_ssize_t tiles = self.layer.down * self.layer.across, step = self.layer.survey_step
         cdef Py_ssize_t doubtful[REPAIRED_AT_ONCE]
         cdef Py_ssize_t count = 0, image, tile
-        cdef const float* survey = <float*>operands[2]
+        cdef float* survey = <float*>operands[2]
         cdef double limit
         for image in range(begin, end):
             limit = self.most_energy(survey + image * tiles * step, tiles)
@@ -67,28 +85,33 @@ cdef class WinogradRepair(Kernel):
             self.repair(operands, doubtful, count, scratch)
         return OK
 
-    cdef double most_energy(self, const float* survey, Py_ssize_t tiles) noexcept nogil:
+    cdef double most_energy(self, float* survey, Py_ssize_t tiles) noexcept nogil:
         """That a tile of this image may have."""
-        cdef Py_ssize_t step = self.layer.survey_step, counted = 0, tile, i
-        cdef float largest = 0, typical, peak
-        cdef int64_t total_bits = 0
-        cdef int32_t bits
+        cdef Py_ssize_t step = self.layer.survey_step, tile, i
+        cdef float largest = 0, peak
         for tile in range(tiles):
             peak = 0
             for i in range(1, step):
                 peak = max(peak, survey[tile * step + i])
             peak -= self.error_ratio * sqrt(survey[tile * step])
-            if 0 < peak <= FLT_MAX:
-                memcpy(&bits, &peak, 4)
-                largest, total_bits, counted = max(largest, peak), total_bits + bits, counted + 1
-        if not counted:
+            survey[tile * step + 1] = peak = peak if 0 < peak <= FLT_MAX else 0
+            largest = max(largest, peak)
+        if not largest:
             return 0
-        bits = total_bits // counted  # a float's bits are nearly its logarithm
-        memcpy(&typical, &bits, 4)
-        cdef double level = min(largest, OUTLIER_RATIO * typical, HIGHEST_LEVEL)
-        cdef double root = FLOAT_TOLERANCE * level / self.error_ratio
-        # Squares below this limit may have vanished from the energies.
-        return min(root * root, FLT_MAX) if root * root >= FLT_MIN else -1
+        cdef double limit = min(
+            self.energy_for(largest),
+            max(
+                self.energy_for(typical(survey + 1, tiles, step)),
+                OUTLIER_RATIO * typical(survey, tiles, step),
+            ),
+            FLT_MAX,
+        )
+        return limit if limit >= FLT_MIN else -1  # smaller squares may have vanished
+
+    cdef double energy_for(self, double peak) noexcept nogil:
+        """At which the error may be the tolerated share of `peak`."""
+        cdef double root = FLOAT_TOLERANCE * min(peak, HIGHEST_PEAK) / self.error_ratio
+        return root * root
 
     cdef void repair(
         self, uint8_t** operands, const Py_ssize_t* tiles, Py_ssize_t count, uint8_t* scratch
