@@ -15,6 +15,8 @@ class Job:
     """`node` is what is lowered, and may be a rewritten one; `covers` holds the model's own.
 
     A TABLE node's parameter is its entries, indexed by the bytes or 16-bit words of its one input.
+    A fused output has the elements of `node.output` in their order, but a broadcast may have given
+    it more axes. So it says where results go, and `node.output` alone says what shape they have.
     """
 
     node: AnyNode

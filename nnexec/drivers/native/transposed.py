@@ -48,7 +48,8 @@ def transpose_conv_2d(job: Job, target: Target) -> Lowered:
     node, whole = job.node, job.outputs[0]
     image, weights, *bias = node.inputs
     assert weights.value is not None
-    steps = strides_of(whole.shape, whole.dtype.itemsize)
+    batch, _, _, channels = node.output.shape
+    steps = strides_of(node.output.shape, whole.dtype.itemsize)
     row_stride, column_stride = (axis.stride for axis in node.params.window)
     spread = steps[0], steps[1] * row_stride, steps[2] * column_stride, steps[3]
     calls: list[Call] = []
@@ -56,7 +57,7 @@ def transpose_conv_2d(job: Job, target: Target) -> Lowered:
         taps = constant(
             weights, np.ascontiguousarray(weights.value[:, rows.taps][:, :, columns.taps])
         )
-        shape = (whole.shape[0], rows.axis.outputs, columns.axis.outputs, whole.shape[3])
+        shape = (batch, rows.axis.outputs, columns.axis.outputs, channels)
         sums, part = temporary(node.output, shape), temporary(whole, shape)
         phase = replace(
             node,
@@ -64,7 +65,7 @@ def transpose_conv_2d(job: Job, target: Target) -> Lowered:
             params=replace(node.params, window=Window(rows.axis, columns.axis)),
             inputs=(image, taps, *bias),
             outputs=(sums,),
-            macs=part.size * taps.size // shape[3],
+            macs=part.size * taps.size // channels,
         )
         variant = rows.taps, columns.taps
         calls += conv_2d(replace(job, node=phase, fused_output=part, variant=variant), target).calls
