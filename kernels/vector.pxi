@@ -4,9 +4,10 @@
 cdef inline void add_lane_group(
     vec* sums, const uint8_t* values, const vec* weights, Py_ssize_t at, int vectors
 ) noexcept nogil:
+    cdef vec four = load_splat(values + 4 * at)
     cdef int j
     for j in range(vectors):
-        sums[j] = dot_full_bytes(sums[j], load_splat(values + 4 * at), weights[at * vectors + j])
+        sums[j] = dot_full_bytes(sums[j], four, hold(weights[at * vectors + j]))
 
 
 cdef inline void multiply_vector(
@@ -22,11 +23,11 @@ cdef inline void multiply_vector(
     for at from 0 <= at < whole by 4:
         for i in range(4):
             add_lane_group(parts[i], values, weights, at + i, vectors)
-    for i in range(3):
-        if whole + i < lane_groups:
-            add_lane_group(parts[i], values, weights, whole + i, vectors)
     for j in range(vectors):
         sums[j] = sums[j] + parts[0][j] + parts[1][j] + parts[2][j] + parts[3][j]
+    for i in range(3):
+        if whole + i < lane_groups:
+            add_lane_group(sums, values, weights, whole + i, vectors)
 
 
 @cython.final
