@@ -6,16 +6,17 @@ cdef enum:
 
 cdef inline int32_t spin(Py_ssize_t rounds, bint floats) noexcept nogil:
     cdef vec sums[PEAK_SUMS]
-    cdef vec factor = hold(splat(0))
+    cdef vec factor = splat(0)
     cdef int i
     for i in range(PEAK_SUMS):
         sums[i] = splat(0x3F800000 + i)
     for _ in range(rounds):
         for i in range(PEAK_SUMS):
-            if floats:  # a sum is a factor too, or portable C would multiply before the loop
-                sums[i] = dot_floats(sums[i], sums[i], factor)
+            factor = hold(factor)  # or plain C would multiply once, before the loop
+            if floats:
+                sums[i] = dot_floats(sums[i], factor, factor)
             else:
-                sums[i] = dot(sums[i], sums[i], factor)
+                sums[i] = dot(sums[i], factor, factor)
     for i in range(1, PEAK_SUMS):
         sums[0] = sums[0] ^ sums[i]
     return lane(sums[0], 0)

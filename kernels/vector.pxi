@@ -1,5 +1,10 @@
 # A matrix times one vector. Each weight is read once, so weights are bytes on every build.
 
+cdef enum:
+    # One row has too few sums to hide a dot product's latency, so each is split. Where the product
+    # takes several instructions, they need the registers and have little latency to hide.
+    PARTS = GROUP
+
 
 cdef inline void add_lane_group(
     vec* sums, const uint8_t* values, const vec* weights, Py_ssize_t at, int vectors
@@ -13,18 +18,18 @@ cdef inline void add_lane_group(
 cdef inline void multiply_vector(
     const uint8_t* values, const vec* weights, Py_ssize_t lane_groups, vec* sums, int vectors
 ) noexcept nogil:
-    """One row has too few sums to hide a dot product's latency, so each is split in four."""
-    cdef vec parts[4][2]
+    cdef vec parts[PARTS][2]
     cdef Py_ssize_t whole = lane_groups // 4 * 4, at
     cdef int i, j
     for j in range(vectors):
-        for i in range(4):
+        for i in range(PARTS):
             parts[i][j] = splat(0)
     for at from 0 <= at < whole by 4:
         for i in range(4):
-            add_lane_group(parts[i], values, weights, at + i, vectors)
+            add_lane_group(parts[i % PARTS], values, weights, at + i, vectors)
     for j in range(vectors):
-        sums[j] = sums[j] + parts[0][j] + parts[1][j] + parts[2][j] + parts[3][j]
+        for i in range(PARTS):
+            sums[j] = sums[j] + parts[i][j]
     for i in range(3):
         if whole + i < lane_groups:
             add_lane_group(sums, values, weights, whole + i, vectors)

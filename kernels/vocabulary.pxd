@@ -34,7 +34,7 @@ cdef extern from * nogil:
 
     # None of these needs alignment.
     vec load(const void* source)
-    vec hold(vec value)  # keeps the compiler from loading a value again at each use
+    vec hold(vec value)  # hides where a value came from, so that it is not loaded or made again
     void move_tile(vec* target, const vec* source, int count)  # surely unrolled, up to 16
     vec load_splat(const void* source)  # four bytes, in every lane
     vec load_lanes(const uint8_t* source)  # LANES bytes, zero-extended

@@ -33,7 +33,7 @@ ARM = Machine(
 
 class Build(NamedTuple):
     machine: Machine
-    products: dict[str, str]  # each type of element's instruction
+    products: dict[str, str]  # each type of element's instruction; the first found counts
     staged: str = "bytes"  # what depthwise layers and matrix by vector widen bytes to
     stack_share: float = 0  # of a loop's instructions, that may move vectors to or from the stack
 
@@ -44,7 +44,7 @@ _ARM_WORDS = r"sm(ull|lal)2?\s+v\d+\.4s"
 BUILDS = {
     # Portable C has no dot product, and what stands for one needs more registers than SSE2 has.
     "generic": Build(
-        X86, {"bytes": "pmullw", "words": "pmuludq|pmaddwd", "floats": "mulps"}, stack_share=0.1
+        X86, {"words": "pmuludq|pmulhw", "bytes": "pmullw", "floats": "mulps"}, stack_share=0.1
     ),
     "avx2": Build(X86, {"bytes": "vpmaddubsw", "words": "vpmaddwd", "floats": _FMA}, "words"),
     "avxvnni": _VNNI,

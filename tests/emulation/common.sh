@@ -40,5 +40,5 @@ check_models() { "${@:2}" -m tests.emulation.models check "$digests" "$1"; }
 # test_kernels BUILD PYTHON...: the kernels' tests on that build alone.
 test_kernels() {
     HYPOTHESIS_PROFILE=emulated "${@:2}" -m pytest --quiet -p no:cacheprovider \
-        tests/drivers/native/test_{against_reference,proofs}.py -k "[$1- or [$1] or -$1] or -$1-"
+        tests/drivers/native/test_{against_reference,float_winograd,proofs}.py -k "[$1- or [$1] or -$1] or -$1-"
 }

@@ -20,12 +20,14 @@ old_x86() {
 avxvnni() {
     record_models "${small_models[@]}" public/mobilenet_v1_0.25_128_quant
     check_models avxvnni tests/emulation/run_avxvnni.sh -- "$python"
+    test_kernels avxvnni tests/emulation/run_avxvnni.sh -- "$python"
 }
 
 avx512vnni() {
     record_models converted/{cnn,mbconv,transformer}.int8 converted/cnn.int16x8 public/kws_ref_model
     check_models avx512vnni tests/emulation/run_x86.sh --with "$(realpath -s ../shared)/models/converted" \
         --with "$(realpath -s ../shared)/models/public/kws_ref_model.tflite" -- "$python"
+    tests/emulation/run_x86.sh -- "$python" -m tests.emulation.layers avx512vnni
 }
 
 clang() (
@@ -39,6 +41,7 @@ clang() (
     git ls-files -z | xargs -0 cp --parents -t "$copy/nnexec"
     cd "$copy/nnexec"
     CC=clang LDSHARED="clang -shared" build_extensions --inplace
+    "$python" -m tests.assembly.registers nnexec/_kernels/{generic,avx2,avxvnni,avx512vnni}.*.so
     for build in $("$python" -c 'from nnexec.drivers.native import isa; print(*isa.available())'); do
         check_models "$build" env NNEXEC_ISA="$build" "$python"
     done

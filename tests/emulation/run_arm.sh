@@ -16,7 +16,8 @@ CC=aarch64-linux-gnu-gcc LDSHARED="aarch64-linux-gnu-gcc -shared" \
     build_extensions --build-lib build/arm64 --build-temp build/arm64/objects
 cp build/arm64/nnexec/_kernels/*"$suffix" nnexec/_kernels/
 
-"$python" tests/emulation/inner_loops.py nnexec/_kernels/{neon,neondot}"$suffix"
+"$python" -m tests.assembly.registers nnexec/_kernels/{neon,neondot}"$suffix"
+"$python" -m tests.assembly.arm_rates nnexec/_kernels/{neon,neondot}"$suffix"
 
 record_models "${small_models[@]}" "${large_models[@]}"
 for pair in cortex-a72:neon cortex-a76:neondot; do

@@ -25,7 +25,7 @@ grep -qw avx512_vnni /proc/cpuinfo && builds+=(avx512vnni)
 "$here/build.sh" "$scratch/address" address,undefined,float-cast-overflow call cpu "${builds[@]}"
 cd "$scratch/address/nnexec"
 under asan "${pytest[@]}" -p tests.sanitizers.debug_arena \
-    tests/drivers/native/test_{against_reference,fusion,nnapi_layers,slices}.py \
+    tests/drivers/native/test_{against_reference,float_winograd,fusion,fusion_chains,nnapi_layers,slices}.py \
     tests/sanitizers/check_models.py -k 'not of_the_vectors'
 first=0
 for build in "${builds[@]}"; do

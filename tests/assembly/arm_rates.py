@@ -1,9 +1,9 @@
 """Prints llvm-mca's estimate of the matrix product's inner loops in the ARM builds.
 
-python tests/emulation/inner_loops.py NEON.so NEONDOT.so
+python -m tests.assembly.arm_rates NEON.so NEONDOT.so
 
-A loop is inlined many times, and the worst copy counts. It fails if one touches the stack or falls
-under its floor. The peak is the rate of the loop's multiplying instructions by themselves.
+A loop is inlined many times, and the worst copy counts. It fails if one falls under its floor.
+The peak is the rate of the loop's multiplying instructions by themselves.
 """
 
 import re
@@ -11,6 +11,9 @@ import subprocess
 import sys
 from pathlib import Path
 from typing import NamedTuple
+
+from tests.assembly.listing import disassemble, functions, loop_around
+from tests.assembly.registers import ARM
 
 
 class Product(NamedTuple):
@@ -40,14 +43,11 @@ def output(*command, text=None):
 
 
 def innermost_loops(library):
-    listing = output("aarch64-linux-gnu-objdump", "-d", "--no-show-raw-insn", library)
-    block = {}
-    for address, text in re.findall(r"^ *(\w+):\t(.*?)\s*(?://.*)?$", listing, re.MULTILINE):
-        block[address] = text
-        if branch := re.match(r"(b|b\.\w+|bl|[ct]bn?z)\s.*?(\w+) <", text):
-            if branch[2] in block:
-                yield [*list(block.values())[list(block).index(branch[2]) : -1], "b.ne 0"]
-            block = {}
+    """With one branch at the end of each, in a form that llvm-mca can read."""
+    for _, blocks in functions(disassemble(library, ARM.objdump)):
+        for block in blocks.values():
+            if loop := loop_around(block, blocks):
+                yield [*(each for each in loop if "<" not in each), "b.ne 0"]
 
 
 def cycles(instructions, core):
@@ -70,25 +70,15 @@ def report(library):
         if not copies:
             yield f"{build} has no loop for {kind}"
             continue
-        spills = max(sum("[sp" in each for each in loop) for loop in copies)
         for core in CORES[build]:
             rate = product.loop_macs / max(cycles(loop, core)[0] for loop in copies)
             peak = product.loop_macs / cycles(filter(multiplies, copies[0]), core)[1]
-            row = (
-                f"`{build}`",
-                kind,
-                core,
-                f"{rate:.1f}",
-                f"{peak:.1f}",
-                f"{rate / peak:.0%}",
-                spills,
-            )
-            print("|", " | ".join(map(str, row)), "|")
-            if spills or rate < product.floor * peak:
-                yield f"{build}'s loop for {kind} spills or is slow on {core}"
+            print(f"| `{build}` | {kind} | {core} | {rate:.1f} | {peak:.1f} | {rate / peak:.0%} |")
+            if rate < product.floor * peak:
+                yield f"{build}'s loop for {kind} is slow on {core}"
 
 
 if __name__ == "__main__":
-    print("| Build | Elements | Model | MACs a cycle | Peak | Share | Spills |")
-    print("|---" * 7 + "|")
+    print("| Build | Elements | Model | MACs a cycle | Peak | Share |")
+    print("|---" * 6 + "|")
     sys.exit("\n".join(fault for each in sys.argv[1:] for fault in report(each)) or None)

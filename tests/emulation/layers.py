@@ -1,0 +1,52 @@
+"""Compares a layer for each copy of the products' loops with the reference driver.
+
+python -m tests.emulation.layers BUILD
+
+It is for an emulator that is too slow for the property tests. It fails unless BUILD is the one that
+nnexec chooses by itself.
+"""
+
+import sys
+from itertools import product
+
+import numpy as np
+
+from tests.support.checks import FLOAT_TOLERANCE, assert_same, compiled
+from tests.support.layers import (
+    activations,
+    conv_2d,
+    depthwise_conv_2d,
+    fully_connected,
+    random_inputs,
+)
+from tests.support.writer import NONE, RELU6, write
+
+CHANNELS = 37  # which leaves a last panel of one vector, partly filled, on every build
+WINDOWS = [(3, 1), (3, 2), ((6, 3), 1), (5, 1), (5, 2), (3, 1, 2), (2, 3)]  # as the helper takes them
+
+
+def layers():
+    for dtype, activation in product([np.float32, np.int8, np.uint8], [NONE, RELU6]):
+        image = activations((1, 7, 9, CHANNELS), dtype)  # 63 pixels take tiles of every height
+        yield conv_2d(image, CHANNELS, activation=activation)
+        yield fully_connected(activations((1, 43), dtype), CHANNELS, activation)
+        for window in WINDOWS:
+            yield depthwise_conv_2d(image, *window, activation=activation)
+    for shape in (1, 18, 17, CHANNELS), (1, 6, 6, 160):  # Winograd's two tiles
+        yield conv_2d(activations(shape, np.float32), 69, 3, activation=RELU6)
+
+
+def check(build):
+    for layer in layers():
+        content, (source,) = write(layer), random_inputs(layer)
+        native = compiled(content, drivers=["native"])
+        assert native.isa == build, native.isa
+        if "winograd" in native.steps[0].name:
+            source[0, 3, 2, 0] = 1e6  # so that some tiles are repaired
+        expected = compiled(content, drivers=["reference"]).run(source)
+        assert_same(native.run(source), expected, FLOAT_TOLERANCE)
+        print(f"{native.steps[0].name} is right", flush=True)
+
+
+if __name__ == "__main__":
+    check(sys.argv[1])
