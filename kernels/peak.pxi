@@ -6,10 +6,12 @@ cdef enum:
 
 cdef inline int32_t spin(Py_ssize_t rounds, bint floats) noexcept nogil:
     cdef vec sums[PEAK_SUMS]
+    cdef vec ends[PEAK_SUMS]
     cdef vec factor = splat(0)
     cdef int i
     for i in range(PEAK_SUMS):
-        sums[i] = splat(0x3F800000 + i)
+        ends[i] = splat(0x3F800000 + i)
+    move_tile(sums, ends, PEAK_SUMS)
     for _ in range(rounds):
         for i in range(PEAK_SUMS):
             factor = hold(factor)  # or plain C would multiply once, before the loop
@@ -17,9 +19,10 @@ cdef inline int32_t spin(Py_ssize_t rounds, bint floats) noexcept nogil:
                 sums[i] = dot_floats(sums[i], factor, factor)
             else:
                 sums[i] = dot(sums[i], factor, factor)
+    move_tile(ends, sums, PEAK_SUMS)
     for i in range(1, PEAK_SUMS):
-        sums[0] = sums[0] ^ sums[i]
-    return lane(sums[0], 0)
+        ends[0] = ends[0] ^ ends[i]
+    return lane(ends[0], 0)
 
 
 cdef int32_t spun  # so that the compiler keeps the loop

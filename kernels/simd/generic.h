@@ -98,7 +98,13 @@ INLINE void store_pieces(uint8_t *to, ptrdiff_t stride, vec value, int pieces) {
 INLINE vec_float multiply_add(vec_float a, vec_float b, vec_float c) { return a * b + c; }
 
 INLINE vec dot_floats(vec sums, vec a, vec b) {
-    return hold((vec)multiply_add((vec_float)a, (vec_float)b, (vec_float)sums));
+    vec_float total = (vec_float)sums, product = (vec_float)a * (vec_float)b;
+#ifdef __SSE2__ /* or clang adds into the product's register, and then has two copies of each sum */
+    __asm__ volatile("addps %1, %0" : "+x"(total) : "x"(product));
+#else
+    total += product;
+#endif
+    return (vec)total;
 }
 
 INLINE vec_float clamp_float(vec_float value, vec_float low, vec_float high) {
