@@ -34,8 +34,7 @@ def note():
 def pytest_terminal_summary(terminalreporter, config):
     terminalreporter.section(f"XNNPACK's time over ours: {report.machine()}")
     for group, results in _RESULTS.items():
-        means = report.means(results) if group.endswith(" model") and "other" not in group else ()
-        for line in *report.table(group, results), "", *means, "":
+        for line in *report.table(group, results), "", *report.means(group, results), "":
             terminalreporter.line(line)
     for line in _NOTES:
         terminalreporter.line(line)

@@ -38,16 +38,23 @@ def table(title, results):
         )
 
 
-def means(results):
-    heavy = [each for each in results if each.macs >= HEAVY_MACS]
+def _groups(title, results):
+    if title == "float model":
+        return {"the float suite": results}
+    if title != "quantized model":
+        return {}
     # XNNPACK leaves part of MobileNetV3 to LiteRT's slower kernels, which flatters us.
-    whole = [each for each in heavy if each.dtype == "int8" and "v3_large" not in each.name]
-    groups = {"all": heavy, "uint8": [each for each in heavy if each.dtype == "uint8"]}
-    for label, group in (groups | {"int8 that XNNPACK takes whole": whole}).items():
+    fair = [each for each in results if each.macs >= HEAVY_MACS and "v3_large" not in each.name]
+    by_type = {kind: [each for each in fair if each.dtype == kind] for kind in ("uint8", "int8")}
+    return {"5 MMAC or more, without MobileNetV3": fair} | by_type
+
+
+def means(title, results):
+    for label, group in _groups(title, results).items():
         for threads in 1, 2:
             if ratios := [each.ratio for each in group if each.threads == threads]:
                 yield (
-                    f"5 MMAC or more, {label}, {threads} thread{'s' * (threads > 1)}: "
+                    f"{label}, {threads} thread{'s' * (threads > 1)}: "
                     f"geometric mean {geometric_mean(ratios):.2f}, worst {min(ratios):.2f}"
                 )
 

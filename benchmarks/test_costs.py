@@ -1,8 +1,6 @@
 """What a model costs besides its runs, and how a run grows."""
 
 import os
-import subprocess
-import sys
 import time
 from dataclasses import replace
 
@@ -13,21 +11,6 @@ import nnexec
 from benchmarks.racing import inputs_for, interleave
 
 MOBILENET = "models/public/tf2_mobilenet_v2_1.0_224_ptq.tflite"
-PROGRAMS = {
-    "numpy": "",
-    "nnexec": """
-import nnexec
-nnexec.compile(nnexec.load(sys.argv[1])).run(numpy.zeros((1, 224, 224, 3), numpy.uint8))
-""",
-    "LiteRT": """
-from ai_edge_litert.interpreter import Interpreter
-interpreter = Interpreter(sys.argv[1], num_threads=1)
-interpreter.allocate_tensors()
-index = interpreter.get_input_details()[0]["index"]
-interpreter.set_tensor(index, numpy.zeros((1, 224, 224, 3), numpy.uint8))
-interpreter.invoke()
-""",
-}
 
 
 def runner(model, threads=1):
@@ -43,25 +26,6 @@ def test_load_and_compile(benchmark, note, shared):
         lambda: Interpreter(path, num_threads=1).allocate_tensors(),
     )
     note(f"MobileNetV2, load and compile: {ours * 1e3:.1f} ms, {ours / theirs:.1f} times LiteRT's")
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
-def test_peak_resident_memory(benchmark, note, shared):
-    def megabytes(program):
-        report = "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
-        command = [
-            sys.executable,
-            "-c",
-            f"import sys, numpy\n{program}\n{report}",
-            shared / MOBILENET,
-        ]
-        return int(subprocess.run(command, capture_output=True, check=True).stdout) / 1024
-
-    peaks = benchmark.pedantic(
-        lambda: {k: megabytes(v) for k, v in PROGRAMS.items()}, warmup_rounds=1
-    )
-    over = [f"{name} {peaks[name] - peaks['numpy']:.1f} MiB" for name in ("nnexec", "LiteRT")]
-    note(f"MobileNetV2, peak resident memory over NumPy's: {', '.join(over)}")
 
 
 @pytest.mark.parametrize("shape", [(10, 224, 224, 3), (1, 448, 1120, 3)], ids=["batch", "pixels"])

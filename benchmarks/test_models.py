@@ -4,20 +4,23 @@ from pathlib import PurePath
 
 import pytest
 
-from tests.test_models import HEAVY_FLOAT, QUANTIZED
-
-GROUPS = {
-    "quantized model": QUANTIZED,
-    "other model": [
-        "large/transformer_4x256.int8",
-        "public/keras_lstm_mnist_ptq",
-        "converted/streaming.int8",
-    ],
-    "float model": HEAVY_FLOAT,
-}
+import nnexec
+from benchmarks.racing import inputs_for, litert
+from benchmarks.suites import FLOAT, SUITES, path_of
+from tests.support.checks import assert_same
 
 
 @pytest.mark.parametrize("threads", [1, 2])
-@pytest.mark.parametrize(("group", "name"), [(k, name) for k in GROUPS for name in GROUPS[k]])
+@pytest.mark.parametrize(("group", "name"), [(k, name) for k in SUITES for name in SUITES[k]])
 def test_model(race, shared, group, name, threads):
-    race(group, PurePath(name).name, (shared / f"models/{name}.tflite").read_bytes(), threads)
+    race(group, PurePath(name).name, path_of(name, shared).read_bytes(), threads)
+
+
+@pytest.mark.parametrize("name", FLOAT)
+def test_both_engines_give_the_same_answers(shared, name):
+    """The tests never see MediaPipe's models. Some magnify rounding, in either engine."""
+    content = path_of(name, shared).read_bytes()
+    model = nnexec.load(content)
+    inputs = inputs_for(model)
+    ours = nnexec.compile(model, drivers=["native"]).run(*inputs)
+    assert_same(ours, litert(content, inputs)(), 1e-3)
