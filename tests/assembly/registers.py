@@ -87,7 +87,9 @@ class Loop(NamedTuple):
 
     def is_clean(self, build):
         # An unrolled tile copies the bias to each sum, and a bound may be compared in memory.
-        return self.spills <= build.stack_share * self.length and self.waste <= 2 + self.products / 3
+        return (
+            self.spills <= build.stack_share * self.length and self.waste <= 2 + self.products / 3
+        )
 
 
 def _count(pattern, instructions):

@@ -61,7 +61,9 @@ def test_an_unrolled_tile_counts_between_its_products():
     assert not is_clean(listing("convolve_3x3", [*FMAS, spill, *FMAS, "ret"]))
 
 
-@pytest.mark.parametrize(("extra", "clean"), [("ldr\tq1, [x4]", True), ("str\tq3, [sp, #16]", False)])
+@pytest.mark.parametrize(
+    ("extra", "clean"), [("ldr\tq1, [x4]", True), ("str\tq3, [sp, #16]", False)]
+)
 def test_arm(extra, clean):
     body = ["fmla\tv3.4s, v4.4s, v8.s[0]", extra, "b.ne\t{0}  // b.any"]
     assert is_clean(listing("multiply", body, ["ret"]), "neon") == clean

@@ -22,7 +22,15 @@ from tests.support.layers import (
 from tests.support.writer import NONE, RELU6, write
 
 CHANNELS = 37  # which leaves a last panel of one vector, partly filled, on every build
-WINDOWS = [(3, 1), (3, 2), ((6, 3), 1), (5, 1), (5, 2), (3, 1, 2), (2, 3)]  # as the helper takes them
+WINDOWS = [
+    (3, 1),
+    (3, 2),
+    ((6, 3), 1),
+    (5, 1),
+    (5, 2),
+    (3, 1, 2),
+    (2, 3),
+]  # as the helper takes them
 
 
 def layers():

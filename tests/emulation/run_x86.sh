@@ -145,6 +145,8 @@ quote() { printf "'%s' " "${@//\'/\'\\\'\'}"; }
     echo "export PYTHONUNBUFFERED=1 PYTHONDONTWRITEBYTECODE=1"
     # Lazy binding saves registers with XSAVEC, and faults under Bochs 2.7.
     echo "export GLIBC_TUNABLES=glibc.cpu.hwcaps=-XSAVEC"
+    # So do OpenBLAS's AVX-512 kernels, which the reference driver would call.
+    echo "export OPENBLAS_CORETYPE=Haswell"
     for name in "${!NNEXEC_@}" "${!PYTEST_@}" ${PYTHONPATH+PYTHONPATH}; do
         echo "export $(quote "$name=${!name}")"
     done
