@@ -134,7 +134,8 @@ def test_eight_threads_get_the_serial_results(shared, name):
 
 @every_door
 @pytest.mark.parametrize("content", [TINY, loop(scaling(2))], ids=["static", "loop"])
-def test_an_interrupt_at_any_moment_leaves_the_objects_usable(door, content):
+def test_an_interrupt_at_any_moment_leaves_the_objects_usable(door, content, without_collector):
+    """Hypothesis leaves a callback in the collector, where Python would drop the interrupt."""
     run = caller(door, content, [X])
     expected = [each.copy() for each in run()]
     usual = signal.signal(signal.SIGALRM, signal.default_int_handler)
@@ -142,8 +143,9 @@ def test_an_interrupt_at_any_moment_leaves_the_objects_usable(door, content):
         for microseconds in range(20, 420):
             with suppress(KeyboardInterrupt):
                 signal.setitimer(signal.ITIMER_REAL, microseconds / 1e6)
-                while True:
+                for _ in range(1_000_000):
                     run()
+                pytest.fail("the interrupt was lost")
             assert_same(run(), expected)
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
