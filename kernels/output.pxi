@@ -59,7 +59,7 @@ cdef inline void finish_tile(
     int vectors,
     Form form,
 ) noexcept nogil:
-    """It reads its constants before it stores anything, for a store might change them."""
+    """It stores last. After a store, the compiler would have to load the constants again."""
     cdef int pieces = 4 // vectors, group
     cdef uint8_t* start = to.start
     cdef vec low = limits.low, high = limits.high

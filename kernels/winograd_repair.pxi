@@ -86,14 +86,14 @@ cdef class WinogradRepair(Kernel):
         return OK
 
     cdef double most_energy(self, float* survey, Py_ssize_t tiles) noexcept nogil:
-        """That a tile of this image may have."""
+        """The most that a tile of this image may have. It merges each tile's peaks into one."""
         cdef Py_ssize_t step = self.layer.survey_step, tile, i
         cdef float largest = 0, peak
         for tile in range(tiles):
             peak = 0
             for i in range(1, step):
                 peak = max(peak, survey[tile * step + i])
-            peak -= self.error_ratio * sqrt(survey[tile * step])
+            peak -= self.error_ratio * sqrt(survey[tile * step])  # that much may be error
             survey[tile * step + 1] = peak = peak if 0 < peak <= FLT_MAX else 0
             largest = max(largest, peak)
         if not largest:
