@@ -30,7 +30,7 @@ WINDOWS = [
     (5, 2),
     (3, 1, 2),
     (2, 3),
-]  # as the helper takes them
+]  # taps, stride, dilation
 
 
 def layers():

@@ -257,8 +257,9 @@ def test_the_converters_files(shared):
         except nnexec.UnsupportedError:
             checked_slices(model)
         else:
-            # A slice computes float16 weights at run time, so the native driver declines them.
-            drivers = ["reference"] if ".f16." in path.name else None
+            # A slice dequantizes these weights at run time, so the native driver declines them.
+            widens = path.suffixes[-2:-1] in ([".f16"], [".fp16"], [".wo4"], [".wo8"])
+            drivers = ["reference"] if widens else None
             ran += assert_slices_reproduce(model, feed(model), drivers=drivers)
     print(f"{ran} slices run")
     assert ran
