@@ -6,7 +6,7 @@ cdef enum:
 cdef struct Sample:
     int32_t lower
     int32_t upper
-    int32_t weight  # the upper's: in 1024ths for int8 and int16, a float32's bits for uint8
+    int32_t weight  # the upper's: in 1024ths for a blend of integers, otherwise a float32's bits
 
 
 cdef class Resize(Kernel):
@@ -107,13 +107,16 @@ cdef class ResizeWords(Resize):
 
 @cython.final
 cdef class ResizeBilinear(Resize):
-    """Weighs the two source rows once, then blends along them: int8 in int32, uint8 in float32."""
+    """Weighs the two source rows once, then blends along them: a file's int8 in int32, and any
+    other bytes in float32.
+    """
 
-    cdef bint signed
+    cdef int flip
+    cdef bint in_integers
     cdef Py_ssize_t line_values, chunk_pixels
 
-    def __init__(self, shape, rows, columns, bint signed):
-        self.signed = signed
+    def __init__(self, shape, rows, columns, int flip, bint in_integers):
+        self.flip, self.in_integers = flip, in_integers
         self.line_values = round_up(self.width * self.pixel_bytes + LANES, LANES)
         self.chunk_pixels = divide_up(BLEND_CHUNK, self.pixel_bytes)
         self.scratch_bytes = 4 * (
@@ -125,20 +128,20 @@ cdef class ResizeBilinear(Resize):
     ) noexcept nogil:
         cdef Py_ssize_t unit
         for unit in range(begin, end):
-            if self.signed:
+            if self.in_integers:
                 self.run_row(operands, unit, <int32_t*>scratch, True)
             else:
                 self.run_row(operands, unit, <int32_t*>scratch, False)
         return OK
 
     cdef inline void run_row(
-        self, uint8_t** operands, Py_ssize_t unit, int32_t* lines, bint signed
+        self, uint8_t** operands, Py_ssize_t unit, int32_t* lines, bint in_integers
     ) noexcept nogil:
         cdef Py_ssize_t channels = self.pixel_bytes, first = 0, pixels, x, i
         cdef uint8_t* out = operands[0] + unit * self.out_width * channels
         cdef int32_t* blended = lines + 2 * self.line_values
-        cdef vec packed
-        self.weigh_rows(lines, operands[1], unit, signed)
+        cdef vec flip = splat_bytes(self.flip), packed
+        self.weigh_rows(lines, operands[1], unit, in_integers)
         while first < self.out_width:
             pixels = min(self.chunk_pixels, self.out_width - first)
             for x in range(pixels):
@@ -148,7 +151,7 @@ cdef class ResizeBilinear(Resize):
                     self.line_values,
                     self.columns[first + x],
                     channels,
-                    signed,
+                    in_integers,
                 )
             for i from 0 <= i < pixels * channels by VECTOR_BYTES:
                 packed = narrow(
@@ -157,23 +160,22 @@ cdef class ResizeBilinear(Resize):
                     load(blended + i + 2 * LANES),
                     load(blended + i + 3 * LANES),
                 )
-                store_up_to(out + i, packed ^ splat_bytes(128 * signed), pixels * channels - i)
+                store_up_to(out + i, packed ^ flip, pixels * channels - i)
             out += pixels * channels
             first += pixels
 
     cdef inline void weigh_rows(
-        self, int32_t* lines, const uint8_t* source, Py_ssize_t unit, bint signed
+        self, int32_t* lines, const uint8_t* source, Py_ssize_t unit, bint in_integers
     ) noexcept nogil:
         cdef Sample row = self.rows[unit % self.out_height]
         cdef const uint8_t* top = self.source_row(source, unit, row.lower)
         cdef const uint8_t* bottom = self.source_row(source, unit, row.upper)
         cdef vec_float weight = as_float(splat(row.weight))
         cdef Py_ssize_t below = self.line_values, i
-        cdef vec above, under
+        cdef vec flip = splat(self.flip), above, under
         for i from 0 <= i < below by LANES:
-            above, under = load_lanes(top + i), load_lanes(bottom + i)
-            if signed:
-                above, under = above ^ splat(128), under ^ splat(128)
+            above, under = load_lanes(top + i) ^ flip, load_lanes(bottom + i) ^ flip
+            if in_integers:
                 store(lines + i, (above << 10) + (under - above) * row.weight)
             else:
                 store(lines + i, as_bits(to_float(above) * (splat_float(1) - weight)))
@@ -186,7 +188,7 @@ cdef inline void blend_pixel(
     Py_ssize_t below,
     Sample column,
     Py_ssize_t channels,
-    bint signed,
+    bint in_integers,
 ) noexcept nogil:
     """Writes whole vectors of unsigned results; the next pixel overwrites the excess."""
     cdef const int32_t* left = lines + column.lower * channels
@@ -195,7 +197,7 @@ cdef inline void blend_pixel(
     cdef vec total
     cdef Py_ssize_t i
     for i from 0 <= i < channels by LANES:
-        if signed:
+        if in_integers:
             total = (load(left + i) << 10) + (load(right + i) - load(left + i)) * column.weight
             # Ties go away from int8's zero, which is 128 here.
             store(out + i, (total + (1 << 19) + is_less(total, splat(128 << 20))) >> 20)

@@ -3,20 +3,19 @@
 import numpy as np
 
 from nnexec.drivers.native.job import Job
-from nnexec.drivers.native.layout import flat
 from nnexec.drivers.native.lowering import (
     Call,
     Lowered,
     Target,
     coding,
     describe_image,
+    flip,
     lowers,
     not_quantized,
-    temporary,
 )
 from nnexec.drivers.reference.image import bilinear_blend, blends_as_uint8, nearest_sources
 from nnexec.graph import Array, Shape
-from nnexec.ops.node import AnyNode, Tensor
+from nnexec.ops.node import AnyNode
 
 
 def window_cells(node: AnyNode) -> int:
@@ -52,12 +51,6 @@ def resize_arguments(node: AnyNode) -> tuple[Shape, Array, Array]:
     return (*pixels, channels * node.input.dtype.itemsize), _samples(node, 1), _samples(node, 2)
 
 
-def _flip_signs(target: Target, output: Tensor, source: Tensor) -> Call:
-    """From int8 to uint8 or back."""
-    kernel = target.kernels.LookUp(flat(output, source), np.arange(256, dtype=np.uint8) ^ 128)
-    return Call(kernel, (output, source), output.size / 16)
-
-
 @lowers("RESIZE_BILINEAR", unless=not_quantized)
 @lowers("RESIZE_NEAREST_NEIGHBOR")
 def resize(job: Job, target: Target) -> Lowered:
@@ -67,14 +60,9 @@ def resize(job: Job, target: Target) -> Lowered:
         kernel = target.kernels.ResizeWords(*arguments)
         name, cycles = "resize_bilinear", node.output.size * 1.5
     elif node.type == "RESIZE_BILINEAR":
-        signed = node.input.dtype == np.int8 and not blends_as_uint8(node)
-        kernel = target.kernels.ResizeBilinear(*arguments, signed)
+        in_integers = node.input.dtype == np.int8 and not blends_as_uint8(node)
+        kernel = target.kernels.ResizeBilinear(*arguments, flip(node.input), in_integers)
         name, cycles = "resize_bilinear", node.output.size * 0.7
-        if blends_as_uint8(node):  # the kernel blends only unsigned bytes in float32
-            source, blended = (temporary(each, each.shape) for each in (node.input, node.output))
-            before = _flip_signs(target, source, node.input)
-            after = _flip_signs(target, node.output, blended)
-            return Lowered(name, [before, Call(kernel, (blended, source), cycles), after])
     else:
         kernel = target.kernels.ResizeNearest(*arguments)
         name, cycles = "resize_nearest", node.output.nbytes / 8
