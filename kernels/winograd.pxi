@@ -213,22 +213,27 @@ cdef class Winograd(Kernel):
         self, uint8_t** operands, vec* scratch, Py_ssize_t first, Py_ssize_t count, Py_ssize_t panel
     ) noexcept nogil:
         """Takes one row of tiles at a time, so that it finishes runs of pixels."""
-        cdef Py_ssize_t height = self.image.rows.outputs, width = self.image.columns.outputs
-        cdef Destination to = self.output.destination(operands[0], panel, 0)
         cdef const vec* products = scratch + self.products_at
         cdef vec* sums = scratch + self.sums_at
-        cdef uint8_t* target = to.start
-        cdef int vectors = vectors_for(to.width), side = self.side
-        cdef Py_ssize_t run, row
-        cdef Tile tile
+        cdef int vectors = vectors_for(self.output.width(panel))
+        cdef Py_ssize_t run
         while count:
-            run, tile = min(count, self.across - first % self.across), self.find_tile(first)
+            run = min(count, self.across - first % self.across)
             self.untransform(operands, products, sums, first, run, panel)
-            to.start = target + to.stride * ((tile.image * height + tile.top) * width + tile.left)
-            to.rows = min(run * side, width - tile.left)
-            for row in range(min(side, height - tile.top)):
-                self.output.finish(sums + row * run * side * vectors, panel, to)
-                to.start += width * to.stride
+            self.store_tiles(operands[0], sums, first, run, panel)
             products += run * vectors
             first += run
             count -= run
+
+    cdef inline void store_tiles(
+        self, uint8_t* output, const vec* sums, Py_ssize_t first, Py_ssize_t count, Py_ssize_t panel
+    ) noexcept nogil:
+        """From the sums of tiles that lie side by side, leaving out pixels beyond the image."""
+        cdef Py_ssize_t height = self.image.rows.outputs, width = self.image.columns.outputs
+        cdef Py_ssize_t pixels = count * self.side, row
+        cdef Tile tile = self.find_tile(first)
+        cdef Destination to = self.output.destination(output, panel, min(pixels, width - tile.left))
+        to.start += to.stride * ((tile.image * height + tile.top) * width + tile.left)
+        for row in range(min(self.side, height - tile.top)):
+            self.output.finish(sums + row * pixels * vectors_for(to.width), panel, to)
+            to.start += width * to.stride

@@ -132,7 +132,7 @@ cdef class WinogradRepair(Kernel):
             product.bias = self.layer.output.panels[panel].bias
             multiply(&product, 0, count * area, sums, vectors, FLOATS)
             for i in range(count):
-                self.store(operands[0], sums + i * area * vectors, tiles[i], panel)
+                self.layer.store_tiles(operands[0], sums + i * area * vectors, tiles[i], 1, panel)
 
     cdef void stage(self, uint8_t* target, const uint8_t* source, Py_ssize_t tile) noexcept nogil:
         cdef const uint8_t* pixels[MAX_SPAN * MAX_SPAN]
@@ -149,17 +149,3 @@ cdef class WinogradRepair(Kernel):
         memset(target, 0, 4 * length * lanes)
         for channel in range(self.layer.output.width(panel)):
             deal(target + channel, lanes, plain + channel * length, length)
-
-    cdef void store(
-        self, uint8_t* output, const vec* sums, Py_ssize_t index, Py_ssize_t panel
-    ) noexcept nogil:
-        cdef Py_ssize_t height = self.layer.image.rows.outputs, side = self.layer.side, row
-        cdef Py_ssize_t width = self.layer.image.columns.outputs
-        cdef Tile tile = self.layer.find_tile(index)
-        cdef Destination to = self.layer.output.destination(
-            output, panel, min(side, width - tile.left)
-        )
-        to.start += to.stride * ((tile.image * height + tile.top) * width + tile.left)
-        for row in range(min(side, height - tile.top)):
-            self.layer.output.finish(sums + row * side * vectors_for(to.width), panel, to)
-            to.start += width * to.stride
