@@ -23,6 +23,7 @@ from nnexec.litert import Interpreter
 from nnexec.runtime import futures
 from tests.capi.client import Client, Refused
 from tests.capi.support import constant_addition, doubling
+from tests.support.checks import compiled
 from tests.support.writer import Graph, Operator, Tensor, constant, write, write_graphs
 
 MIB = 2**20
@@ -93,10 +94,6 @@ def counter():
     )
     start = Graph(opening, Operator("ASSIGN_VARIABLE", [handle, constant(0 * ONES)], []))
     return write_graphs(step, start)
-
-
-def compiled(content, **options):
-    return nnexec.compile(nnexec.load(content), **options)
 
 
 @scenario
