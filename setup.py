@@ -27,6 +27,7 @@ AVX512 = ["-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mavx512vnni"]
 X86_BUILDS = {"avx2": AVX2, "avxvnni": AVX2, "avx512vnni": AVX2 + AVX512}
 ARM_BUILDS = {"neon": [], "neondot": ["-march=armv8.2-a+dotprod"]}
 BUILDS = {"x86_64": X86_BUILDS, "aarch64": ARM_BUILDS, "arm64": ARM_BUILDS}
+HOST_MODULES = {"call": [], "cpu": []}
 PROBE = '#include "simd/{}.h"\nvec probe(vec a) {{ return dot_words(dot(a, a, a), a, a); }}\n'
 
 
@@ -65,12 +66,12 @@ class BuildKernels(build_ext):
 extensions = [
     Extension(
         f"nnexec._kernels.{name}",
-        [f"kernels/{name}.pyx"],
+        [f"kernels/{'host' if name in HOST_MODULES else 'builds'}/{name}.pyx"],
         include_dirs=["kernels"],
         depends=sorted(map(str, Path("kernels").rglob("*.h"))),
         extra_compile_args=FLAGS + flags,
     )
-    for name, flags in ({"call": [], "cpu": [], "generic": []} | optional).items()
+    for name, flags in (HOST_MODULES | {"generic": []} | optional).items()
 ]
 
 C_INTERFACE = {

@@ -11,7 +11,7 @@ from nnexec.capi.execution import Execution, Insufficient
 from nnexec.capi.memory import Description, copy_memory, map_memory, refuse_hardware_buffer
 from nnexec.capi.model import Model
 from nnexec.errors import NnexecError, ResultCode
-from nnexec.runtime.run import DEFAULT_LOOP_TIMEOUT, MAX_LOOP_TIMEOUT
+from nnexec.runtime.running.run import DEFAULT_LOOP_TIMEOUT, MAX_LOOP_TIMEOUT
 
 __all__ = [
     "Burst",

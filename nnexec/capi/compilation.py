@@ -13,7 +13,7 @@ from nnexec.capi.model import Declared, Model
 from nnexec.errors import DeadlineError, InputError, NnexecError, StateError
 from nnexec.graph import Operand
 from nnexec.runtime.arguments import describe, spell
-from nnexec.runtime.request import with_dimensions
+from nnexec.runtime.nnapi.request import with_dimensions
 
 _CACHE_LINE = 64
 _MOST_FORMS = 1024

@@ -11,8 +11,8 @@ from nnexec.drivers import registry
 from nnexec.drivers.failure import warn
 from nnexec.drivers.protocol import Options
 from nnexec.errors import InputError, UnsupportedError
-from nnexec.ops.control import CALLS
-from nnexec.runtime.partition import Partitioner, UnclaimedError
+from nnexec.ops.definitions.control import CALLS
+from nnexec.runtime.planning.partition import Partitioner, UnclaimedError
 from nnexec.slicing.survey import survey
 
 _TYPES = {"native": "DEVICE_CPU", "reference": "DEVICE_CPU", "hexagon": "DEVICE_ACCELERATOR"}

@@ -25,7 +25,7 @@ from nnexec.errors import (
 from nnexec.memory.pool import Location, Pool
 from nnexec.runtime import Argument, DeviceBuffer
 from nnexec.runtime.arguments import spell
-from nnexec.runtime.futures import when_done
+from nnexec.runtime.nnapi.futures import when_done
 
 _UNSET = object()
 

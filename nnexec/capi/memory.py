@@ -8,7 +8,7 @@ from nnexec.errors import ExecutionError, InputError, NnexecError, StateError
 from nnexec.graph import Lifetime, Operand, OperandType
 from nnexec.memory.pool import Pool
 from nnexec.runtime import DeviceBuffer, Role
-from nnexec.runtime.request import with_dimensions
+from nnexec.runtime.nnapi.request import with_dimensions
 
 Memory = Pool | DeviceBuffer
 

@@ -10,7 +10,7 @@ import numpy as np
 import nnexec
 from nnexec.drivers.protocol import Step
 from nnexec.graph import Array, Operand, Shape
-from nnexec.runtime.door import ends
+from nnexec.runtime.entry_point import ends
 
 _PERCENTILES = {"min": 0, "p50": 50, "p90": 90, "p99": 99, "max": 100}
 _MOST_PROFILE_REPEATS = 100  # a step's median has settled by then

@@ -11,7 +11,7 @@ from nnexec.conformance.request import byte_size
 from nnexec.drivers import registry
 from nnexec.errors import InputError, NnexecError
 from nnexec.runtime import Compilation, compile
-from nnexec.runtime.partition import UnclaimedError
+from nnexec.runtime.planning.partition import UnclaimedError
 
 _SIGNED_LEVEL = 4
 

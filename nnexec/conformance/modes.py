@@ -10,7 +10,7 @@ from nnexec.conformance.comparison import Mismatch, check_shapes, check_values, 
 from nnexec.conformance.request import Layout, Request, byte_size
 from nnexec.errors import DeadlineError, NnexecError, OutputSizeError
 from nnexec.runtime import Compilation, DeviceBuffer, Execution, Role
-from nnexec.runtime.partition import UnclaimedError
+from nnexec.runtime.planning.partition import UnclaimedError
 
 Compile = Callable[[Case], Compilation]
 

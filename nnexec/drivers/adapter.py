@@ -15,8 +15,8 @@ from nnexec.drivers.public import Driver, Partition
 from nnexec.drivers.reference import evaluate
 from nnexec.errors import InputError
 from nnexec.graph import Array, Lifetime, OperandType
+from nnexec.ops.definitions.variables import ASSIGN, READ
 from nnexec.ops.node import AnyNode, Tensor
-from nnexec.ops.variables import ASSIGN, READ
 
 _LEVELS = range(1, 9)
 

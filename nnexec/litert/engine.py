@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from nnexec.errors import InputError, NnexecError, OutOfMemoryError, out_of_memory
 from nnexec.graph import Array, EntryPoint, Lifetime, Model, OperandType, Shape, Subgraph
 from nnexec.runtime import Compilation, compile
-from nnexec.runtime.stretch import Stretch
-from nnexec.runtime.variables import State
+from nnexec.runtime.planning.segment import Stretch
+from nnexec.runtime.running.state import State
 from nnexec.tflite.reader import read_model
 
 

@@ -1,6 +1,6 @@
 """What each operation accepts and yields. Importing a family's module registers its entries."""
 
-from nnexec.ops import (
+from nnexec.ops.definitions import (
     blocks,
     control,
     convolution,

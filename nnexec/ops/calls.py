@@ -5,11 +5,11 @@ from graphlib import CycleError, TopologicalSorter
 
 from nnexec.errors import ModelError, NnexecError, UnsupportedError
 from nnexec.graph import Model, Operand, OperandType, Operation, Subgraph
-from nnexec.ops.control import CALL_ONCE, CALLS
+from nnexec.ops.definitions.control import CALL_ONCE, CALLS
+from nnexec.ops.definitions.variables import ASSIGN, HANDLE, READ
 from nnexec.ops.entry import require
 from nnexec.ops.limits import MAX_NESTING, Limits, check_counts
 from nnexec.ops.validation import check_wiring
-from nnexec.ops.variables import ASSIGN, HANDLE, READ
 
 
 def check_nesting(model: Model, most: int = MAX_NESTING) -> list[int]:

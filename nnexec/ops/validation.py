@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from nnexec.errors import ModelError, UnsupportedError
 from nnexec.graph import Lifetime, Model, Operation, Subgraph
-from nnexec.ops.control import CALLS
+from nnexec.ops.definitions.control import CALLS
+from nnexec.ops.definitions.variables import ASSIGN
 from nnexec.ops.entry import CUSTOM_ENTRIES, ENTRIES
 from nnexec.ops.signature import FileForm
 from nnexec.ops.types import F32, PER_CHANNEL
-from nnexec.ops.variables import ASSIGN
 
 
 def file_form(name: str) -> FileForm | None:

@@ -8,7 +8,7 @@ import numpy as np
 from nnexec.graph import Array, Dialect, Lifetime, Model, OperandType, Operation
 from nnexec.report.summary import drivers_by_place
 from nnexec.runtime import compile
-from nnexec.runtime.scope import RUNTIME
+from nnexec.runtime.planning.subgraph import RUNTIME
 
 REFERENCE = "reference"
 

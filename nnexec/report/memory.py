@@ -8,7 +8,7 @@ from nnexec.graph import Model
 from nnexec.memory.placement import peak_live_bytes
 from nnexec.report.dot import GREY, PALETTE, attributes, digraph
 from nnexec.runtime import compile
-from nnexec.runtime.plan import Plan, live_blocks
+from nnexec.runtime.planning.plan import Plan, live_blocks
 
 # In points.
 _HEIGHT, _GAP, _LEAST_WIDTH, _LEAST_STEP, _LINE = 360, 110, 560, 14, 11

@@ -8,7 +8,7 @@ from nnexec.graph import Lifetime, Model
 from nnexec.report.dot import GREY, PALETTE, attributes, block, digraph
 from nnexec.report.summary import Place, macs_by_place, places_in, summarize
 from nnexec.report.text import count, format_macs, format_shape
-from nnexec.runtime.scope import RUNTIME
+from nnexec.runtime.planning.subgraph import RUNTIME
 from nnexec.slicing import Slice
 from nnexec.slicing.survey import survey
 

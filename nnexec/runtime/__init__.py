@@ -7,10 +7,10 @@ stretch with one plan. A context owns the variables. docs/executing.md and docs/
 guides.
 """
 
-from nnexec.runtime.buffer import DeviceBuffer, Role
 from nnexec.runtime.compilation import Compilation, compile
 from nnexec.runtime.context import Context
-from nnexec.runtime.execution import Execution
-from nnexec.runtime.request import Argument
+from nnexec.runtime.nnapi.buffer import DeviceBuffer, Role
+from nnexec.runtime.nnapi.execution import Execution
+from nnexec.runtime.nnapi.request import Argument
 
 __all__ = ["Argument", "Compilation", "Context", "DeviceBuffer", "Execution", "Role", "compile"]

@@ -17,11 +17,11 @@ from nnexec.ops.limits import Limits, given_limits
 from nnexec.ops.node import Arithmetic
 from nnexec.ops.validation import check_support
 from nnexec.runtime.context import Context
-from nnexec.runtime.door import Doors, remake
-from nnexec.runtime.planned import Planned
-from nnexec.runtime.run import Run, Values
-from nnexec.runtime.scope import RUNTIME
-from nnexec.runtime.variables import State
+from nnexec.runtime.entry_point import Doors, remake
+from nnexec.runtime.planning.subgraph import RUNTIME
+from nnexec.runtime.running.executable import Planned
+from nnexec.runtime.running.run import Run, Values
+from nnexec.runtime.running.state import State
 
 MAX_THREADS = 256
 ARITHMETICS = [each.value for each in Arithmetic]

@@ -9,10 +9,10 @@ from weakref import WeakKeyDictionary
 from nnexec._kernels.call import Stream
 from nnexec.errors import guard_memory, out_of_memory
 from nnexec.graph import Array
-from nnexec.runtime.door import Door, Doors
-from nnexec.runtime.planned import Planned, Residence
-from nnexec.runtime.run import Run, Values
-from nnexec.runtime.variables import State
+from nnexec.runtime.entry_point import Door, Doors
+from nnexec.runtime.running.executable import Planned, Residence
+from nnexec.runtime.running.run import Run, Values
+from nnexec.runtime.running.state import State
 
 _Result = TypeVar("_Result")
 

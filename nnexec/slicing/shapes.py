@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from nnexec.errors import NnexecError
 from nnexec.graph import DeclaredShape, Dialect, Lifetime, Operation, Subgraph
-from nnexec.ops.control import CALLS
+from nnexec.ops.definitions.control import CALLS
 from nnexec.ops.node import AnyNode, Tensor
 from nnexec.ops.resolution import Resolver, Tensors, constant_tensors
 from nnexec.ops.validation import data_inputs, file_form, operation_lack

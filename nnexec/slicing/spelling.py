@@ -6,7 +6,7 @@ from dataclasses import replace
 from numpy.typing import ArrayLike
 
 from nnexec.graph import Array, Operand, Operation
-from nnexec.ops.control import same_kind
+from nnexec.ops.definitions.control import same_kind
 from nnexec.ops.entry import require
 from nnexec.ops.node import QUANT8, AnyNode
 from nnexec.ops.types import I32, QU8

@@ -4,9 +4,9 @@ import struct
 from typing import Any
 
 from nnexec.errors import ModelError, UnsupportedError
-from nnexec.ops import ssd
+from nnexec.ops.definitions import ssd
+from nnexec.ops.definitions.window import Padding
 from nnexec.ops.node import Activation
-from nnexec.ops.window import Padding
 from nnexec.tflite import schema
 from nnexec.tflite.builtin import Builtin, Named, fused_activation
 from nnexec.tflite.custom import CUSTOM, custom_type, flex_map

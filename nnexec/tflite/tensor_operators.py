@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from nnexec.errors import UnsupportedError
-from nnexec.ops.scattering import SEGMENTED
+from nnexec.ops.definitions.scattering import SEGMENTED
 from nnexec.tflite.builtin import Builtin, Named, fused_activation
 from nnexec.tflite.tensors import integers
 

@@ -20,7 +20,7 @@ import pytest
 import nnexec
 from nnexec.cli import main
 from nnexec.litert import Interpreter
-from nnexec.runtime import futures
+from nnexec.runtime.nnapi import futures
 from tests.capi.client import Client, Refused
 from tests.capi.support import constant_addition, doubling
 from tests.support.checks import compiled

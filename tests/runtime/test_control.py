@@ -7,7 +7,8 @@ import pytest
 
 import nnexec
 from nnexec.drivers.native import NativeDriver
-from nnexec.runtime import arena, execution
+from nnexec.runtime.nnapi import execution
+from nnexec.runtime.running import arena
 from tests.runtime.graphs import BOOL8, F32, Graph, counted_loop, double, loop_parts, unary
 from tests.support.checks import assert_same
 

@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 import nnexec
-from nnexec.drivers.native import NativeDriver, packing
-from nnexec.runtime import arena, stretch
+from nnexec.drivers.native import NativeDriver
+from nnexec.drivers.native.layers import packing
+from nnexec.runtime.planning import segment as stretch
+from nnexec.runtime.running import arena
 from tests.runtime.graphs import F32, I32, QU8, Graph, sum_and_product, unary
 from tests.support import writer
 from tests.support.checks import assert_same, compiled

@@ -7,7 +7,7 @@ import pytest
 
 import nnexec
 from nnexec import Argument, Execution, Location, OutputShape, Pool, ResultCode
-from nnexec.runtime import run
+from nnexec.runtime.running import run
 from tests.runtime.graphs import BOOL8, F32, Graph, sum_and_product, unary
 
 A, B = np.float32([[1, 2, 3], [4, 5, 6]]), np.float32([[9, 7, 5], [3, 1, -1]])

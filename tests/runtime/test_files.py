@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import nnexec
-from nnexec.runtime import control
-from nnexec.runtime.stretch import Stretch
+from nnexec.runtime.planning.segment import Stretch
+from nnexec.runtime.running import control
 from tests.support.checks import assert_same, compiled
 from tests.support.writer import Graph, Operator, Tensor, constant, write, write_graphs
 

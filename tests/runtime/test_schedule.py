@@ -3,7 +3,7 @@ from itertools import count, groupby, product
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nnexec.runtime.schedule import schedule
+from nnexec.runtime.planning.schedule import schedule
 
 
 @st.composite

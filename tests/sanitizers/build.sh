@@ -13,7 +13,7 @@ tar -C "$checkout" -c --exclude='*.so' --exclude=__pycache__ \
 cd "$copy"
 if ! grep -qw avx_vnni /proc/cpuinfo; then # AVX-512 VNNI has its instructions in another encoding
     sed -i 's/%{vex%}/%{evex%}/' kernels/simd/avxvnni.h
-    sed -i 's/: has_avxvnni()/: has_avx512vnni()/' kernels/cpu.pyx
+    sed -i 's/: has_avxvnni()/: has_avx512vnni()/' kernels/host/cpu.pyx
 fi
 include=$(python -c 'import sysconfig; print(sysconfig.get_path("include"))')
 
@@ -24,7 +24,7 @@ build() {
     [[ $1 == avx* ]] && flags+=(-mavx2 -mfma)
     [[ $1 == avx512* ]] && flags+=(-mavx512{f,bw,dq,vl,vnni})
     python -m cython -3 -X cdivision=True,auto_pickle=False -I kernels \
-        --module-name "nnexec._kernels.$1" "kernels/$1.pyx" -o "$1.c"
+        --module-name "nnexec._kernels.$1" kernels/*/"$1.pyx" -o "$1.c"
     gcc -shared -fPIC "${flags[@]}" -Ikernels -I"$include" "$1.c" -o "nnexec/_kernels/$1.so"
 }
 

@@ -17,7 +17,8 @@ from nnexec.drivers.native import isa
 from nnexec.memory import allocation
 from nnexec.memory.allocation import OVERREAD
 from nnexec.memory.placement import Placement, aligned
-from nnexec.runtime import arena, plan
+from nnexec.runtime.planning import plan
+from nnexec.runtime.running import arena
 
 GUARD = 1024  # NumPy hands out smaller blocks again without freeing them, poisoned as they are
 _JUNK = np.random.default_rng(0).integers(0, 256, OVERREAD, np.uint8)

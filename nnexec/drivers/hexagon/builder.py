@@ -9,8 +9,8 @@ from numpy.typing import DTypeLike
 from nnexec.drivers.hexagon.graph import RANK, DspNode, Edge, Port, aligned
 from nnexec.drivers.hexagon.ranges import Range
 from nnexec.graph import Array, Shape
+from nnexec.ops.definitions.window import Padding
 from nnexec.ops.node import Tensor
-from nnexec.ops.window import Padding
 
 _BOUND = Port((1,) * RANK, np.dtype(np.float32))
 

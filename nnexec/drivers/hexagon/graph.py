@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nnexec.graph import Array, Shape
-from nnexec.ops.window import Axis, Padding, Window
+from nnexec.ops.definitions.window import Axis, Padding, Window
 
 RANK = 4
 

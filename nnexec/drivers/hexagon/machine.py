@@ -9,7 +9,7 @@ import numpy as np
 from nnexec.drivers.hexagon.graph import Port
 from nnexec.drivers.native.job import TABLE, Job
 from nnexec.drivers.native.layout import flat
-from nnexec.drivers.native.lowering import Call, Lowered, Target, coding, lowers
+from nnexec.drivers.native.target import Call, Lowered, Target, coding, lowers
 from nnexec.drivers.protocol import Memory, Prepared, Step
 from nnexec.graph import Array, Lifetime, Operand, Quantization
 from nnexec.ops.node import Node, Tensor

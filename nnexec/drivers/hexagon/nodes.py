@@ -11,13 +11,13 @@ from functools import partial
 
 import numpy as np
 
+from nnexec.arithmetic.fixedpoint import round_away
 from nnexec.drivers.hexagon.graph import DspNode, Port, slide
 from nnexec.drivers.hexagon.machine import REQUANTIZE, Machine, constant, new_tensor
 from nnexec.drivers.hexagon.ranges import Range
-from nnexec.drivers.reference.fixedpoint import round_away
 from nnexec.graph import Array
-from nnexec.ops.convolution import Convolution, FullyConnected
-from nnexec.ops.image import Pool
+from nnexec.ops.definitions.convolution import Convolution, FullyConnected
+from nnexec.ops.definitions.image import Pool
 from nnexec.ops.node import Activation, Tensor
 
 Function = Callable[..., Range | None]  # takes the machine, the node, its output and its inputs

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnexec.drivers.reference.fixedpoint import round_away
+from nnexec.arithmetic.fixedpoint import round_away
 from nnexec.graph import Array, Quantization
 from nnexec.ops.node import Tensor
 

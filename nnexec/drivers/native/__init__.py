@@ -1,36 +1,34 @@
 """Runs operations on the Cython kernels."""
 
-from nnexec.drivers.native import (
-    convolution,
+from nnexec.drivers.native.driver import OPTIMIZATIONS, NativeDriver
+from nnexec.drivers.native.layers import convolution, matmul, transposed
+from nnexec.drivers.native.lowering import (
     elementwise,
+    float_lstm,
+    float_reduction,
     floats,
-    floats_lstm,
-    floats_reduction,
-    floats_spectral,
     image,
-    lstm,
-    matmul,
+    integer_lstm,
     movement,
     pairs,
     reduction,
-    transposed,
+    spectral,
 )
-from nnexec.drivers.native.driver import OPTIMIZATIONS, NativeDriver
 
 __all__ = [
     "OPTIMIZATIONS",
     "NativeDriver",
     "convolution",
     "elementwise",
+    "float_lstm",
+    "float_reduction",
     "floats",
-    "floats_lstm",
-    "floats_reduction",
-    "floats_spectral",
     "image",
-    "lstm",
+    "integer_lstm",
     "matmul",
     "movement",
     "pairs",
     "reduction",
+    "spectral",
     "transposed",
 ]

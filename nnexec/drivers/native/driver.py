@@ -4,15 +4,16 @@ from collections.abc import Collection, Sequence
 from functools import partial
 from itertools import groupby
 
-from nnexec.drivers.native import fusion, isa
-from nnexec.drivers.native.channels_last import CHANNELS_LAST, keep_channels_last
-from nnexec.drivers.native.convolution import WINOGRAD
-from nnexec.drivers.native.hybrid import lower
+from nnexec.drivers.native import isa
 from nnexec.drivers.native.job import Job
-from nnexec.drivers.native.late import LateLayer, Program, is_late
-from nnexec.drivers.native.lowering import LOWERINGS, Call, Target
-from nnexec.drivers.native.tables import table_source, tabulate
-from nnexec.drivers.native.unsigned import UNSIGNED_ACTIVATIONS, keep_unsigned
+from nnexec.drivers.native.layers.convolution import WINOGRAD
+from nnexec.drivers.native.layers.dynamic_range import lower
+from nnexec.drivers.native.layers.runtime_weights import LateLayer, Program, is_late
+from nnexec.drivers.native.passes import fusion
+from nnexec.drivers.native.passes.channels_last import CHANNELS_LAST, keep_channels_last
+from nnexec.drivers.native.passes.tables import table_source, tabulate
+from nnexec.drivers.native.passes.unsigned import UNSIGNED_ACTIVATIONS, keep_unsigned
+from nnexec.drivers.native.target import LOWERINGS, Call, Target
 from nnexec.drivers.protocol import Memory, Options, Step
 from nnexec.drivers.reference.driver import micro_function
 from nnexec.errors import ExecutionError

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nnexec.drivers.native.layout import Layout, Strides, strided, strides_of
-from nnexec.drivers.native.lowering import Call, Target, constant
+from nnexec.drivers.native.target import Call, Target, constant
 from nnexec.graph import Shape
 from nnexec.ops.node import Tensor
 

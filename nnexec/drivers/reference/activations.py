@@ -5,9 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from nnexec.drivers.reference import libm
-from nnexec.drivers.reference.driver import implements
-from nnexec.drivers.reference.fixedpoint import (
+from nnexec.arithmetic.fixedpoint import (
     Multiplier,
     activate,
     centered,
@@ -16,7 +14,9 @@ from nnexec.drivers.reference.fixedpoint import (
     store,
     to_multiplier,
 )
-from nnexec.drivers.reference.requantization import to_short_multiplier
+from nnexec.arithmetic.requantization import to_short_multiplier
+from nnexec.drivers.reference import libm
+from nnexec.drivers.reference.driver import implements
 from nnexec.drivers.reference.tables import look_up
 from nnexec.graph import Array
 from nnexec.ops.node import Activation, AnyNode, Arithmetic, Node

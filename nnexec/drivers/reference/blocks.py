@@ -3,7 +3,7 @@
 from nnexec.drivers.reference.driver import implements
 from nnexec.drivers.reference.movement import surround
 from nnexec.graph import Array, Shape
-from nnexec.ops.blocks import Blocks, Groups, as_image
+from nnexec.ops.definitions.blocks import Blocks, Groups, as_image
 from nnexec.ops.node import AnyNode, Node
 
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from nnexec.arithmetic.fixedpoint import to_multiplier
 from nnexec.drivers.reference.conversion import real_values, requantize
 from nnexec.drivers.reference.driver import implements
 from nnexec.drivers.reference.elementwise import aligned
-from nnexec.drivers.reference.fixedpoint import to_multiplier
 from nnexec.graph import Array, Shape
 from nnexec.ops.node import AnyNode, Node
 

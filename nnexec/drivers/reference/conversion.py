@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from nnexec.arithmetic.fixedpoint import centered, rescale, round_away, store, to_multiplier
 from nnexec.drivers.reference.driver import implements
-from nnexec.drivers.reference.fixedpoint import centered, rescale, round_away, store, to_multiplier
 from nnexec.graph import Array
 from nnexec.ops.node import AnyNode, Node, Tensor
 

@@ -5,16 +5,16 @@ from functools import wraps
 
 import numpy as np
 
-from nnexec.drivers.reference import hybrid
+from nnexec.arithmetic import dynamic_range as hybrid
+from nnexec.arithmetic.fixedpoint import store
+from nnexec.arithmetic.requantization import requantize
 from nnexec.drivers.reference.driver import Function, implements
-from nnexec.drivers.reference.fixedpoint import store
-from nnexec.drivers.reference.requantization import requantize
 from nnexec.drivers.reference.windows import Tap, taps
 from nnexec.graph import Array
-from nnexec.ops.convolution import Convolution, FullyConnected
-from nnexec.ops.matmul import BatchMatmul
+from nnexec.ops.definitions.convolution import Convolution, FullyConnected
+from nnexec.ops.definitions.matmul import BatchMatmul
+from nnexec.ops.definitions.window import Window
 from nnexec.ops.node import AnyNode, Node, Tensor
-from nnexec.ops.window import Window
 
 _DEPTH_AT_ONCE = 256  # taps are gathered until a matrix product is this deep
 

@@ -17,7 +17,7 @@ from nnexec.drivers.reference.checks import check_data, check_indices, is_first
 from nnexec.drivers.reference.driver import implements
 from nnexec.drivers.reference.reals import on_reals
 from nnexec.graph import Array
-from nnexec.ops.detection import Kernel, Postprocessing, Proposals, Suppression
+from nnexec.ops.definitions.detection import Kernel, Postprocessing, Proposals, Suppression
 from nnexec.ops.node import AnyNode, Node
 
 

@@ -4,9 +4,8 @@ import math
 
 import numpy as np
 
-from nnexec.drivers.reference.driver import implements
-from nnexec.drivers.reference.fixedmath32 import bit_length, normalized, reciprocal
-from nnexec.drivers.reference.fixedpoint import (
+from nnexec.arithmetic.fixedmath32 import bit_length, normalized, reciprocal
+from nnexec.arithmetic.fixedpoint import (
     Multiplier,
     activate,
     centered,
@@ -16,6 +15,7 @@ from nnexec.drivers.reference.fixedpoint import (
     store,
     to_multiplier,
 )
+from nnexec.drivers.reference.driver import implements
 from nnexec.errors import ExecutionError
 from nnexec.graph import Array
 from nnexec.ops.node import Activation, AnyNode, Node, Tensor

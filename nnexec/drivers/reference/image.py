@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nnexec.arithmetic.fixedpoint import activate, round_away, rounding_shift
 from nnexec.drivers.reference.driver import implements
-from nnexec.drivers.reference.fixedpoint import activate, round_away, rounding_shift
 from nnexec.drivers.reference.windows import taps
 from nnexec.graph import Array
-from nnexec.ops.image import Pool, Resize
+from nnexec.ops.definitions.image import Pool, Resize
 from nnexec.ops.node import Node
 
 _HALF = np.float32(0.5)

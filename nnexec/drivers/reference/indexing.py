@@ -5,7 +5,7 @@ import numpy as np
 from nnexec.drivers.reference.driver import implements
 from nnexec.errors import ExecutionError
 from nnexec.graph import Array
-from nnexec.ops.indexing import Gather
+from nnexec.ops.definitions.indexing import Gather
 from nnexec.ops.node import AnyNode, Node
 
 

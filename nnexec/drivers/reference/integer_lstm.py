@@ -5,8 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from nnexec.drivers.reference.driver import implements
-from nnexec.drivers.reference.fixedmath import (
+from nnexec.arithmetic.fixedmath import (
     ONE,
     inverse_sqrt,
     logistic16,
@@ -14,7 +13,7 @@ from nnexec.drivers.reference.fixedmath import (
     saturate16,
     tanh16,
 )
-from nnexec.drivers.reference.fixedpoint import (
+from nnexec.arithmetic.fixedpoint import (
     INT32_MAX,
     centered,
     rescale,
@@ -23,8 +22,9 @@ from nnexec.drivers.reference.fixedpoint import (
     to_multiplier,
     wrap32,
 )
+from nnexec.drivers.reference.driver import implements
 from nnexec.graph import Array
-from nnexec.ops.lstm import BIAS, GATES, INPUT, NORM, PEEPHOLE, RECURRENT, IntegerLstm
+from nnexec.ops.definitions.lstm import BIAS, GATES, INPUT, NORM, PEEPHOLE, RECURRENT, IntegerLstm
 from nnexec.ops.node import AnyNode, Node, Tensor
 
 _GATE_SCALE = 2.0**-12  # that of Q3

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
+from nnexec.arithmetic.dynamic_range import centered_weights, is_hybrid, weight_scales
 from nnexec.drivers.reference.checks import check_data, check_indices
 from nnexec.drivers.reference.driver import implements
 from nnexec.drivers.reference.farmhash import fingerprint64
-from nnexec.drivers.reference.hybrid import centered_weights, is_hybrid, weight_scales
 from nnexec.drivers.reference.philox import random_fractions
 from nnexec.graph import Array
-from nnexec.ops.lookup import Projection
+from nnexec.ops.definitions.lookup import Projection
 from nnexec.ops.node import AnyNode, Node
 
 _BYTES_AT_ONCE = 2**24  # of keys to hash

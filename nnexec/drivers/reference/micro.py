@@ -9,11 +9,9 @@ from itertools import product
 
 import numpy as np
 
-from nnexec.drivers.reference.activations import sigmoid16
-from nnexec.drivers.reference.driver import FUNCTIONS, MICRO_FUNCTIONS, Function
-from nnexec.drivers.reference.fixedmath import ONE, saturate16
-from nnexec.drivers.reference.fixedmath32 import exponential, inverse, reciprocal
-from nnexec.drivers.reference.fixedpoint import (
+from nnexec.arithmetic.fixedmath import ONE, saturate16
+from nnexec.arithmetic.fixedmath32 import exponential, inverse, reciprocal
+from nnexec.arithmetic.fixedpoint import (
     INT32_MAX,
     activate,
     centered,
@@ -22,10 +20,12 @@ from nnexec.drivers.reference.fixedpoint import (
     store,
     to_multiplier,
 )
+from nnexec.drivers.reference.activations import sigmoid16
+from nnexec.drivers.reference.driver import FUNCTIONS, MICRO_FUNCTIONS, Function
 from nnexec.drivers.reference.integer_lstm import quantized_sequence_lstm
 from nnexec.drivers.reference.unary import fixed_point_rsqrt
 from nnexec.graph import Array
-from nnexec.ops.lstm import BIAS, GATES, INPUT, RECURRENT, IntegerLstm
+from nnexec.ops.definitions.lstm import BIAS, GATES, INPUT, RECURRENT, IntegerLstm
 from nnexec.ops.node import Activation, AnyNode, Node
 
 _INTEGER_BITS = 4  # of an int8 sigmoid's argument

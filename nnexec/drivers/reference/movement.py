@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nnexec.arithmetic.fixedpoint import round_away, store
 from nnexec.drivers.reference.driver import implements
-from nnexec.drivers.reference.fixedpoint import round_away, store
 from nnexec.graph import Array
+from nnexec.ops.definitions.padding import Margins, Mirror, padded_shape
 from nnexec.ops.node import AnyNode, Node, Tensor
-from nnexec.ops.padding import Margins, Mirror, padded_shape
 
 
 @implements("FILL")

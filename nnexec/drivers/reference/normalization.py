@@ -4,16 +4,15 @@ from functools import cache
 
 import numpy as np
 
-from nnexec.drivers.reference.driver import implements
-from nnexec.drivers.reference.fixedmath import inverse_sqrt, saturate16
-from nnexec.drivers.reference.fixedmath32 import (
+from nnexec.arithmetic.fixedmath import inverse_sqrt, saturate16
+from nnexec.arithmetic.fixedmath32 import (
     bit_length,
     exponential,
     logarithm,
     normalized,
     reciprocal,
 )
-from nnexec.drivers.reference.fixedpoint import (
+from nnexec.arithmetic.fixedpoint import (
     INT32_MAX,
     Multiplier,
     centered,
@@ -24,10 +23,11 @@ from nnexec.drivers.reference.fixedpoint import (
     store,
     to_multiplier,
 )
+from nnexec.drivers.reference.driver import implements
 from nnexec.drivers.reference.tables import interpolate, knots
 from nnexec.graph import Array
+from nnexec.ops.definitions.normalization import InstanceNormalization, LocalResponse, Softmax
 from nnexec.ops.node import Node
-from nnexec.ops.normalization import InstanceNormalization, LocalResponse, Softmax
 
 _SMALLEST_NORM = 1e-6
 

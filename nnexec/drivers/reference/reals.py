@@ -5,8 +5,8 @@ from functools import wraps
 
 import numpy as np
 
+from nnexec.arithmetic.fixedpoint import centered, clamp_range, round_away
 from nnexec.drivers.reference.driver import Function
-from nnexec.drivers.reference.fixedpoint import centered, clamp_range, round_away
 from nnexec.graph import Array, OperandType
 from nnexec.ops.node import AnyNode, Tensor
 

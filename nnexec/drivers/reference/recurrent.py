@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nnexec.drivers.reference import hybrid
+from nnexec.arithmetic import dynamic_range as hybrid
 from nnexec.drivers.reference.driver import implements
 from nnexec.graph import Array
-from nnexec.ops.lstm import AUX, BIAS, INPUT, NORM, PEEPHOLE, RECURRENT
+from nnexec.ops.definitions.lstm import AUX, BIAS, INPUT, NORM, PEEPHOLE, RECURRENT
+from nnexec.ops.definitions.recurrent import DIRECTIONS, CellActivation, Recurrence
 from nnexec.ops.node import Node
-from nnexec.ops.recurrent import DIRECTIONS, CellActivation, Recurrence
 
 # Arrays by slot name. A cell returns its next states, of which the first is its output.
 Inputs = dict[str, Array]

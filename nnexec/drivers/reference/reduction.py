@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from nnexec.drivers.reference.driver import implements
-from nnexec.drivers.reference.fixedpoint import (
+from nnexec.arithmetic.fixedpoint import (
     Multiplier,
     centered,
     clamp_range,
@@ -14,10 +13,11 @@ from nnexec.drivers.reference.fixedpoint import (
     to_multiplier,
     wrap32,
 )
-from nnexec.drivers.reference.requantization import rescale_short, to_short_multiplier
+from nnexec.arithmetic.requantization import rescale_short, to_short_multiplier
+from nnexec.drivers.reference.driver import implements
 from nnexec.graph import Array
+from nnexec.ops.definitions.reduction import Scan
 from nnexec.ops.node import Activation, Node
-from nnexec.ops.reduction import Scan
 
 
 def _count(node: Node[tuple[int, ...]]) -> int:

@@ -5,8 +5,8 @@ import numpy as np
 from nnexec.drivers.reference.driver import implements
 from nnexec.drivers.reference.indexing import check_range
 from nnexec.graph import Array, Shape
+from nnexec.ops.definitions.scattering import SEGMENTED
 from nnexec.ops.node import AnyNode, Node
-from nnexec.ops.scattering import SEGMENTED
 
 
 @implements("SCATTER_ND")

@@ -7,8 +7,8 @@ from nnexec.drivers.reference.checks import check_data
 from nnexec.drivers.reference.driver import implements
 from nnexec.drivers.reference.reals import on_reals
 from nnexec.graph import Array
+from nnexec.ops.definitions.ssd import POSTPROCESS, Detector
 from nnexec.ops.node import Node
-from nnexec.ops.ssd import POSTPROCESS, Detector
 
 
 def _decode(params: Detector, deltas: Array, anchors: Array) -> Array:

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from nnexec.arithmetic.fixedpoint import round_away, store
 from nnexec.drivers.reference.conversion import real_values
-from nnexec.drivers.reference.fixedpoint import round_away, store
 from nnexec.graph import Array
 from nnexec.ops.node import AnyNode
 

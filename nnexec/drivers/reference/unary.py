@@ -4,11 +4,8 @@ import math
 
 import numpy as np
 
-from nnexec.drivers.reference import libm
-from nnexec.drivers.reference.conversion import real_values
-from nnexec.drivers.reference.driver import implements
-from nnexec.drivers.reference.fixedmath import inverse_sqrt
-from nnexec.drivers.reference.fixedpoint import (
+from nnexec.arithmetic.fixedmath import inverse_sqrt
+from nnexec.arithmetic.fixedpoint import (
     Multiplier,
     centered,
     clamp_range,
@@ -18,6 +15,9 @@ from nnexec.drivers.reference.fixedpoint import (
     store,
     to_multiplier,
 )
+from nnexec.drivers.reference import libm
+from nnexec.drivers.reference.conversion import real_values
+from nnexec.drivers.reference.driver import implements
 from nnexec.drivers.reference.tables import look_up
 from nnexec.graph import Array
 from nnexec.ops.node import AnyNode

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from nnexec.graph import Shape
-from nnexec.ops.window import Axis, Window
+from nnexec.ops.definitions.window import Axis, Window
 
 Region = tuple[slice, slice, slice]
 

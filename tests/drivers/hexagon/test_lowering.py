@@ -5,7 +5,7 @@ import pytest
 
 import nnexec
 from nnexec.drivers.hexagon import node_graphs
-from nnexec.ops.window import Padding
+from nnexec.ops.definitions.window import Padding
 
 NARROW = ["QuantizedBiasAdd_32p32to32", "Requantize_32to8"]
 LEAVE = ["Dequantize", "Quantize", "OUTPUT"]

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nnexec.arithmetic.fixedpoint import to_multiplier
 from nnexec.drivers.native.isa import load
-from nnexec.drivers.reference.fixedpoint import to_multiplier
 from tests.support.checks import assert_same, compiled
 from tests.support.layers import activations, conv_2d, convolution, fully_connected
 from tests.support.writer import NONE, RELU, Operator, Tensor, constant, write

@@ -3,7 +3,7 @@ import zlib
 import numpy as np
 import pytest
 
-from nnexec.drivers.reference.fixedmath import inverse_sqrt, logistic16, tanh16
+from nnexec.arithmetic.fixedmath import inverse_sqrt, logistic16, tanh16
 
 EVERY_INT16 = np.arange(-(2**15), 2**15)
 # Checksums of what gemmlowp (e844ffd) gives for every input, by the number of integer bits.

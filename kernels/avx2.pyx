@@ -1,4 +1,0 @@
-cdef extern from "simd/avx2.h":
-    pass
-
-include "kernels.pxi"

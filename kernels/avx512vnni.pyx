@@ -1,4 +1,0 @@
-cdef extern from "simd/avx512vnni.h":
-    pass
-
-include "kernels.pxi"

@@ -1,4 +1,0 @@
-cdef extern from "simd/avxvnni.h":
-    pass
-
-include "kernels.pxi"

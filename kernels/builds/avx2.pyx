@@ -1,0 +1,4 @@
+cdef extern from "simd/avx2.h":
+    pass
+
+include "builds/kernels.pxi"

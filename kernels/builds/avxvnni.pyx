@@ -1,0 +1,4 @@
+cdef extern from "simd/avxvnni.h":
+    pass
+
+include "builds/kernels.pxi"

@@ -1,0 +1,4 @@
+cdef extern from "simd/generic.h":
+    pass
+
+include "builds/kernels.pxi"

@@ -1,0 +1,4 @@
+cdef extern from "simd/neon.h":
+    pass
+
+include "builds/kernels.pxi"

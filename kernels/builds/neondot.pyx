@@ -1,0 +1,4 @@
+cdef extern from "simd/neondot.h":
+    pass
+
+include "builds/kernels.pxi"

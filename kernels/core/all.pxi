@@ -1,0 +1,5 @@
+include "core/interface.pxi"
+include "core/owner.pxi"
+include "core/kernel.pxi"
+include "core/thread_pool.pxi"
+include "core/program.pxi"

@@ -1,0 +1,18 @@
+# What the walker and the kernels agree on.
+
+from libc.stdint cimport uint8_t
+
+cdef enum:
+    CACHE_LINE = 64
+    OVERREAD = 128  # a kernel may read this far past an operand's extent, and writes only inside
+    MAX_OPERANDS = 4
+
+cdef enum Status:
+    OK
+    INDEX_OUT_OF_RANGE
+    DIVISION_BY_ZERO
+
+# Computes the units from `begin` to `end` of what `record` describes. Operand 0 is the output.
+ctypedef Status (*KernelFunction)(
+    const void* record, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
+) noexcept nogil

@@ -1,0 +1,6 @@
+include "gemm/matrix.pxi"
+include "gemm/wide.pxi"
+include "gemm/packing.pxi"
+include "gemm/runtime_weights.pxi"
+include "gemm/vector.pxi"
+include "gemm/dynamic_range.pxi"

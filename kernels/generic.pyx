@@ -1,4 +1,0 @@
-cdef extern from "simd/generic.h":
-    pass
-
-include "kernels.pxi"

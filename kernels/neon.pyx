@@ -1,4 +1,0 @@
-cdef extern from "simd/neon.h":
-    pass
-
-include "kernels.pxi"

@@ -1,4 +1,0 @@
-cdef extern from "simd/neondot.h":
-    pass
-
-include "kernels.pxi"

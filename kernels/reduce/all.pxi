@@ -1,0 +1,6 @@
+include "reduce/pooling.pxi"
+include "reduce/reduction.pxi"
+include "reduce/ranking.pxi"
+include "reduce/softmax.pxi"
+include "reduce/normalization.pxi"
+include "reduce/float_reduction.pxi"

@@ -1,0 +1,3 @@
+include "sequence/lstm.pxi"
+include "sequence/float_lstm.pxi"
+include "sequence/float_spectrum.pxi"

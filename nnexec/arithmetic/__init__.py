@@ -1,0 +1,1 @@
+"""Multipliers, rounding and overflow: the arithmetic that every driver must share."""

@@ -1,0 +1,1 @@
+"""Operations with weights, which become a product and an epilogue."""

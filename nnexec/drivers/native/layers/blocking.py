@@ -1,0 +1,126 @@
+"""Chooses block sizes and algorithms from a layer's shape."""
+
+from typing import NamedTuple
+
+from nnexec.drivers.native.target import Target
+from nnexec.ops.definitions.window import Axis, Window
+from nnexec.ops.node import Tensor
+
+_L1_BUDGET = 20 * 1024  # for a block's staged input and its output
+_L2_BYTES = 512 * 1024
+_FEWEST_PIXELS = 48  # a block reads all the weights, so it must use each often enough
+_MOST_PIXELS = 384
+_WIDEST_STRIP = 64
+_STRIPS_BUDGET = 24 * 1024
+_TALLEST_BLOCK = 64
+
+
+class Blocking(NamedTuple):
+    height: int
+    width: int
+
+
+def divide_up(value: int, divisor: int) -> int:
+    return -(-value // divisor)
+
+
+def reach(axis: Axis, outputs: int) -> int:
+    return (outputs - 1) * axis.stride + (axis.taps - 1) * axis.dilation + 1
+
+
+def staged_bytes(target: Target, source: Tensor) -> int:
+    """Of one element, in the form in which it is usually multiplied."""
+    return int(max(source.dtype.itemsize, 4 // target.kernels.group))
+
+
+def macs_per_cycle(target: Target, source: Tensor) -> float:
+    """Roughly. Cycles here and below are those of AMD Zen 4; only their ratios matter."""
+    if source.dtype.kind == "f":
+        return 16
+    return 64 / source.dtype.itemsize if target.kernels.group == 4 else 22
+
+
+def _even_share(total: int, most: int, multiple: int = 1) -> int:
+    """The size of the fewest equal pieces of about `most` that cover `total`."""
+    size = divide_up(total, divide_up(total, most))
+    return min(divide_up(size, multiple) * multiple, total)
+
+
+def matrix_blocking(
+    target: Target, window: Window, source: Tensor, depth: int, channels: int
+) -> Blocking:
+    """`depth` and `channels` are those of the input and of the output."""
+    rows, columns = window
+    tile = target.kernels.tile_rows
+    staged = depth * staged_bytes(target, source) * min(rows.stride, rows.taps) * columns.stride
+    pixels = min(
+        max(_L1_BUDGET // (staged + channels * source.dtype.itemsize), _FEWEST_PIXELS), _MOST_PIXELS
+    )
+    pixels += pixels // 3
+    if columns.outputs * 2 > pixels:
+        return Blocking(1, _even_share(columns.outputs, pixels, tile))
+    return Blocking(_even_share(rows.outputs, pixels // columns.outputs), columns.outputs)
+
+
+def should_gather(window: Window, blocking: Blocking) -> bool:
+    """Whether the block's windows, side by side, are smaller than the band that they lie in."""
+    rows, columns = window
+    windows = blocking.height * blocking.width * rows.taps * columns.taps
+    return windows < reach(rows, blocking.height) * reach(columns, blocking.width)
+
+
+def depthwise_blocking(target: Target, window: Window) -> Blocking:
+    """Blocks stage again the rows that they share, so a tall window gets a tall block."""
+    rows, columns = window
+    width = _even_share(columns.outputs, max(_WIDEST_STRIP // columns.stride, 4), 4)
+    strips = _STRIPS_BUDGET // (reach(columns, width) * 4 * target.panel)
+    shared_rows = (reach(rows, 1) - 1) // rows.stride
+    height = min(max(2 * strips // rows.stride, 6 * shared_rows, 1), _TALLEST_BLOCK)
+    return Blocking(_even_share(rows.outputs, height, min(2 * rows.dilation, height)), width)
+
+
+class WinogradPlan(NamedTuple):
+    cycles: float
+    side: int
+    blocks: int
+
+
+def winograd_plans(
+    target: Target, window: Window, source: Tensor, channels: int
+) -> list[WinogradPlan]:
+    """The tilings that should beat the direct product, best first."""
+    if any(axis[:3] != (3, 1, 1) for axis in window):
+        return []
+    batch, depth = source.shape[0], source.shape[3]
+    lanes, tile = target.kernels.lanes, target.kernels.tile_rows
+    vectors = divide_up(channels, lanes)
+    # The elements in a lane, for the direct product and for the transformed one.
+    group, pair = (1, 1) if source.dtype.kind == "f" else (target.kernels.group, 2)
+    dot_cycles = lanes * group / macs_per_cycle(target, source)
+    pixels = batch * window.rows.outputs * window.columns.outputs
+    direct = pixels * vectors * 3 * divide_up(3 * depth, group) * dot_cycles
+    plans = []
+    for side in 2, 4:
+        positions = (side + 2) ** 2
+        tiles = (
+            batch * divide_up(window.rows.outputs, side) * divide_up(window.columns.outputs, side)
+        )
+        weight_bytes = positions * depth * channels * 4 // pair
+        blocks, threads = divide_up(tiles, 8 * tile), target.options.threads
+        # Threads that shared a block would each transform all its input, but split its weights.
+        if tiles >= tile * threads and weight_bytes <= _L2_BYTES:
+            blocks = min(divide_up(blocks, threads) * threads, divide_up(tiles, tile))
+        products = tiles * positions * vectors * divide_up(depth, pair) * dot_cycles
+        products *= target.kernels.word_cost if pair == 2 else 1
+        transforms = (
+            tiles
+            * positions
+            * (divide_up(depth, pair * lanes) + vectors)
+            * lanes
+            * (0.25 + 0.08 * side)
+        )
+        cycles = max(products + transforms, weight_bytes / 8) + weight_bytes / 16
+        plans.append(WinogradPlan(cycles, side, blocks))
+    return sorted(
+        plan for plan in plans if plan.cycles < 0.95 * direct + 9 * depth * channels / 4 / group
+    )

@@ -1,0 +1,62 @@
+"""Dynamic range layers: the input is quantized, and the quantized layer runs on it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nnexec.arithmetic.dynamic_range import is_hybrid, stored_weights, weight_scales
+from nnexec.drivers.native.job import Job
+from nnexec.drivers.native.layers.epilogue import BY_ROW
+from nnexec.drivers.native.target import LOWERINGS, WITH_WEIGHTS, Call, Lowered, Target
+from nnexec.graph import Array, Lifetime, Operand, OperandType, Quantization, Shape
+from nnexec.ops.node import Tensor
+from nnexec.ops.types import I32, QS8, QS16, QU8
+
+_MAX_ASYMMETRIC_DEPTH = 2**31 // 255**2
+
+
+def depth_refusal(weights: Tensor, channels: int) -> str | None:
+    """A zero point lets every weight be 255 steps on one side, so int32 sums overflow sooner."""
+    overflows = weights.zero_point and weights.size > _MAX_ASYMMETRIC_DEPTH * channels
+    return "its sums may overflow int32" if overflows else None
+
+
+def _temporary(kind: OperandType, shape: Shape, scales: Array) -> Tensor:
+    operand = Operand(kind, shape, Lifetime.TEMPORARY_VARIABLE, quantization=Quantization(scales))
+    return Tensor(None, operand, shape)
+
+
+def _in_true_type(weights: Tensor) -> Tensor:
+    assert weights.value is not None
+    value = stored_weights(weights.value, weights)
+    kind = QS8 if value.dtype == np.int8 else QU8
+    return Tensor(None, replace(weights.operand, type=kind, value=value), weights.shape)
+
+
+def _lower_hybrid(job: Job, target: Target) -> Lowered:
+    node, (source, weights, *bias) = job.node, job.node.inputs
+    length = source.size // source.shape[0]
+    if node.type in BY_ROW:
+        length = (weights if node.type == "FULLY_CONNECTED" else source).shape[-1]
+    rows, scales = source.size // length, weight_scales(weights)
+    # The depthwise kernel's padding is fixed, so it takes steps above the zero point.
+    steps = _temporary(QS16 if node.type == "DEPTHWISE_CONV_2D" else QU8, source.shape, scales)
+    codings = _temporary(I32, (rows, 2), scales)
+    layer = replace(node, inputs=(steps, _in_true_type(weights), *bias))
+    name, calls = LOWERINGS[node.type][0](replace(job, node=layer), target)
+    kernel = target.kernels.QuantizeRows(rows, length, steps.dtype.itemsize, node.params.asymmetric)
+    calls = [
+        call._replace(operands=(*call.operands, codings)) if len(call.kernel.extents) == 3 else call
+        for call in calls
+    ]
+    return Lowered(
+        f"hybrid_{name}", [Call(kernel, (steps, source, codings), source.size / 2), *calls]
+    )
+
+
+def lower(job: Job, target: Target) -> Lowered:
+    """Any job."""
+    node = job.node
+    if node.type in (*WITH_WEIGHTS, "BATCH_MATMUL") and is_hybrid(*node.inputs[:2]):
+        return _lower_hybrid(job, target)
+    return LOWERINGS[node.type][0](job, target)

@@ -1,0 +1,74 @@
+"""TRANSPOSE_CONV_2D, as an ordinary convolution for each phase of its strides.
+
+Output o takes only the taps t with t = o + before (mod stride), so no product is spent on a gap.
+"""
+
+from dataclasses import replace
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from nnexec.drivers.native.job import Job
+from nnexec.drivers.native.layers.convolution import conv_2d, refusal
+from nnexec.drivers.native.layout import strides_of
+from nnexec.drivers.native.target import Call, Lowered, Target, constant, lowers, temporary
+from nnexec.drivers.native.views import View, copy, view
+from nnexec.ops.definitions.window import Axis, Window
+from nnexec.ops.node import AnyNode
+
+_MAX_PHASES = 1024
+
+
+class _Phase(NamedTuple):
+    first: int  # of its outputs
+    taps: range
+    axis: Axis
+
+
+def _phases(axis: Axis, size: int) -> list[_Phase]:
+    phases = []
+    for first in range(min(axis.stride, axis.outputs)):
+        last_input, first_tap = divmod(first + axis.before, axis.stride)
+        taps = range(first_tap, axis.taps, axis.stride)[::-1]
+        # A phase that no tap reaches reads padding alone, and so gives the bias.
+        before = len(taps) - 1 - last_input if taps else -size
+        outputs = len(range(first, axis.outputs, axis.stride))
+        phases.append(_Phase(first, taps or range(1), Axis(len(taps) or 1, 1, 1, before, outputs)))
+    return phases
+
+
+def _refusal(node: AnyNode) -> str | None:
+    rows, columns = (min(axis.stride, axis.outputs) for axis in node.params.window)
+    return "its strides are too wide" if rows * columns > _MAX_PHASES else refusal(node)
+
+
+@lowers("TRANSPOSE_CONV_2D", unless=_refusal)
+def transpose_conv_2d(job: Job, target: Target) -> Lowered:
+    node, whole = job.node, job.outputs[0]
+    image, weights, *bias = node.inputs
+    assert weights.value is not None
+    batch, _, _, channels = node.output.shape
+    steps = strides_of(node.output.shape, whole.dtype.itemsize)
+    row_stride, column_stride = (axis.stride for axis in node.params.window)
+    spread = steps[0], steps[1] * row_stride, steps[2] * column_stride, steps[3]
+    calls: list[Call] = []
+    for rows, columns in product(*map(_phases, node.params.window, image.shape[1:3])):
+        taps = constant(
+            weights, np.ascontiguousarray(weights.value[:, rows.taps][:, :, columns.taps])
+        )
+        shape = (batch, rows.axis.outputs, columns.axis.outputs, channels)
+        sums, part = temporary(node.output, shape), temporary(whole, shape)
+        phase = replace(
+            node,
+            type="CONV_2D",
+            params=replace(node.params, window=Window(rows.axis, columns.axis)),
+            inputs=(image, taps, *bias),
+            outputs=(sums,),
+            macs=part.size * taps.size // channels,
+        )
+        variant = rows.taps, columns.taps
+        calls += conv_2d(replace(job, node=phase, fused_output=part, variant=variant), target).calls
+        start = rows.first * steps[1] + columns.first * steps[2]
+        calls.append(copy(target, View(whole, shape, spread, start), view(part)))
+    return Lowered("transposed_gemm", calls)

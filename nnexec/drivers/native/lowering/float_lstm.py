@@ -1,0 +1,148 @@
+"""The float32 and dynamic-range sequence LSTM, whose products are FULLY_CONNECTED layers.
+
+One layer multiplies the whole input. Each step then multiplies the last output, and runs the cell.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from nnexec.arithmetic.dynamic_range import centered_weights, weight_scales
+from nnexec.drivers.native.job import Job
+from nnexec.drivers.native.layers import dynamic_range as hybrid
+from nnexec.drivers.native.layout import flat
+from nnexec.drivers.native.target import (
+    Call,
+    Lowered,
+    Target,
+    constant,
+    lowers,
+    not_float32,
+    temporary,
+)
+from nnexec.drivers.native.views import copy, view
+from nnexec.graph import Array, Quantization
+from nnexec.ops.definitions.convolution import FullyConnected
+from nnexec.ops.definitions.lstm import BIAS, INPUT, NORM, PEEPHOLE, RECURRENT
+from nnexec.ops.node import Activation, AnyNode, Node, Tensor
+
+_GATES = ("forget", "cell", "output", "input")  # in the kernel's order
+_STATES = ("output_state", "cell_state")
+_MOST_STEPS = 2**14  # each is several calls, which take time to bind
+
+
+def _steps(node: AnyNode) -> int:
+    return node.input.shape[0 if node.params.time_major else 1]
+
+
+def _refusal(node: AnyNode) -> str | None:
+    tensors = node.named(node.inputs)
+    for name, tensor in tensors.items():
+        if not tensor.size:
+            return f"its {name} is empty"
+        if tensor.value is None and name not in ("input", *_STATES):
+            return f"its {name} is not a constant"
+        if len(tensor.shape) == 2 and (reason := hybrid.depth_refusal(tensor, tensor.shape[0])):
+            return reason
+    for part in INPUT, RECURRENT:
+        if len({tensors[name].dtype for name in map(part.format, _GATES) if name in tensors}) > 1:
+            return "its gates' weights differ in type"
+    return "it has too many steps" if _steps(node) > _MOST_STEPS else not_float32(node)
+
+
+def _stacked(parts: list[Tensor]) -> Tensor:
+    """One matrix. Each row of int8 weights keeps its scale."""
+    matrix = constant(parts[0], np.vstack([np.asarray(each.value) for each in parts]))
+    if matrix.dtype.kind == "f":
+        return matrix
+    scales = np.concatenate([np.broadcast_to(weight_scales(k), k.shape[0]) for k in parts])
+    quantization = Quantization(scales, matrix.zero_point)
+    return Tensor(None, replace(matrix.operand, quantization=quantization), matrix.shape)
+
+
+def _multiply(job: Job, target: Target, name: str, *inputs: Tensor) -> tuple[Tensor, list[Call]]:
+    """`inputs` are rows, weights and maybe a bias."""
+    node, (source, weights, *_) = job.node, inputs
+    output = temporary(node.output, (source.size // weights.shape[1], weights.shape[0]))
+    params = FullyConnected(Activation.NONE, asymmetric=node.params.asymmetric)
+    macs = source.size * weights.shape[0]
+    layer = Node(node.index, "FULLY_CONNECTED", params, inputs, (output,), macs)
+    return output, hybrid.lower(replace(job, node=layer, variant=name), target).calls
+
+
+def _multiply_gates(
+    job: Job, target: Target, name: str, rows: Tensor, parts: list[Tensor]
+) -> tuple[Tensor, list[Call]]:
+    """The gates' products side by side. One layer has one zero point, so it may take several."""
+    if len({each.zero_point for each in parts}) == 1:
+        return _multiply(job, target, name, rows, _stacked(parts))
+    units, depth = parts[0].shape
+    output = temporary(job.node.output, (rows.size // depth, len(parts) * units))
+    calls: list[Call] = []
+    for k, weights in enumerate(parts):
+        product, layer = _multiply(job, target, f"{name}{k}", rows, weights)
+        columns = view(output).sliced([slice(None), slice(k * units, (k + 1) * units)])
+        calls += [*layer, copy(target, columns, view(product))]
+    return output, calls
+
+
+def _vector(tensor: Tensor | None, target: Target) -> Array | None:
+    if tensor is None or tensor.value is None:
+        return None
+    reals = tensor.value
+    if reals.dtype.kind != "f":
+        reals = centered_weights(reals, tensor, np.float32) * weight_scales(tensor)
+    return np.concatenate([reals, np.zeros(target.panel)], dtype=np.float32)
+
+
+def _projection(job: Job, target: Target, hidden: Tensor, state: Tensor) -> list[Call]:
+    tensors, limit = job.node.named(job.node.inputs), job.node.params.projection_clip or math.inf
+    parts = [tensors[k] for k in ("projection_weights", "projection_bias") if k in tensors]
+    projected, calls = _multiply(job, target, "projection", hidden, *parts)
+    clamp = target.kernels.FloatCurve(flat(state, projected), "CLAMP", -limit, limit)
+    return [*calls, Call(clamp, (state, projected), state.size / 4)]
+
+
+@lowers("UNIDIRECTIONAL_SEQUENCE_LSTM", unless=_refusal)
+def sequence_lstm(job: Job, target: Target) -> Lowered:
+    node, params, tensors = job.node, job.node.params, job.node.named(job.node.inputs)
+    gates = [gate for gate in _GATES if BIAS.format(gate) in tensors]
+    given = [tensors[name] for name in _STATES]
+    state, cell = given if params.in_place else [temporary(each, each.shape) for each in given]
+    starts = zip((state, cell), given, strict=True)
+    calls = [copy(target, own, view(start)) for own, start in starts if own is not start]
+
+    def weigh(part: str, rows: Tensor) -> tuple[Tensor, list[Call]]:
+        return _multiply_gates(job, target, part, rows, [tensors[part.format(k)] for k in gates])
+
+    (direct, first), (recurrent, before) = weigh(INPUT, node.input), weigh(RECURRENT, state)
+    projects = "projection_weights" in tensors
+    hidden = temporary(cell, cell.shape) if projects else state
+    after = _projection(job, target, hidden, state) if projects else []
+    order = (0, 1, 2) if params.time_major else (1, 0, 2)
+    products = view(direct, (*node.input.shape[:2], direct.shape[1])).transposed(order)
+    outputs = view(node.output).transposed(order)
+    described = {
+        "batch": cell.shape[0],
+        "units": cell.shape[1],
+        "gates": len(gates),
+        "direct_stride": products.strides[1],
+        "curve": params.activation,
+        "limit": params.cell_clip or math.inf,
+    }
+    vectors = [
+        [_vector(tensors.get(part.format(gate)), target) for part in (BIAS, PEEPHOLE, NORM)]
+        for gate in gates
+    ]
+    kernel = target.kernels.FloatLstmStep(described, vectors)
+    update = Call(kernel, (hidden, direct, recurrent, cell), 5 * cell.size)
+    emit = copy(
+        target, outputs._replace(shape=state.shape, strides=outputs.strides[1:]), view(state)
+    )
+    calls += first
+    for step in range(_steps(node)):
+        calls += [*before, update._replace(offsets=(0, step * products.strides[0], 0, 0)), *after]
+        calls.append(emit._replace(offsets=(step * outputs.strides[0], 0)))
+    finals = zip(node.outputs[1:], (state, cell), strict=False)
+    return Lowered("lstm", calls + [copy(target, final, view(own)) for final, own in finals])

@@ -1,0 +1,64 @@
+"""Pools, resizing, reductions and SOFTMAX of float32 tensors."""
+
+import math
+
+from nnexec.drivers.native.job import Job
+from nnexec.drivers.native.lowering.image import resize_arguments, window_cells
+from nnexec.drivers.native.lowering.reduction import along_axis, with_adjacent_axes
+from nnexec.drivers.native.target import (
+    Call,
+    Lowered,
+    Target,
+    describe_image,
+    lowers,
+    not_float32,
+)
+from nnexec.drivers.reference.reduction import extreme_ends
+from nnexec.ops.node import AnyNode
+
+
+def _refusal(node: AnyNode) -> str | None:
+    if node.type == "SOFTMAX" and not 0 < node.params.beta < math.inf:
+        return "its beta is not positive"
+    return not_float32(node) if node.input.size else "its input is empty"
+
+
+@lowers("AVERAGE_POOL_2D", "MAX_POOL_2D", unless=_refusal)
+def pool(job: Job, target: Target) -> Lowered:
+    node, average = job.node, job.node.type == "AVERAGE_POOL_2D"
+    image = describe_image(node.input, node.input.shape, node.params.window)
+    kernel = target.kernels.FloatPooling(image, average, *node.params.activation.bounds)
+    cycles = node.output.size * (window_cells(node) + 2) / 8
+    name = "average_pool" if average else "max_pool"
+    return Lowered(name, [Call(kernel, (node.output, node.input), cycles)])
+
+
+@lowers("RESIZE_BILINEAR", unless=_refusal)
+def resize(job: Job, target: Target) -> Lowered:
+    node = job.node
+    kernel = target.kernels.FloatBilinear(*resize_arguments(node))
+    return Lowered("resize_bilinear", [Call(kernel, (node.output, node.input), node.output.size)])
+
+
+@lowers("MEAN", "REDUCE_SUM", "REDUCE_MAX", "REDUCE_MIN", unless=_refusal)
+def reduce(job: Job, target: Target) -> Lowered:
+    node = job.node
+    calls, source, shape = with_adjacent_axes(target, node)
+    if node.type in ("MEAN", "REDUCE_SUM"):
+        kernel = target.kernels.FloatReduce(shape, shape["count"] if node.type == "MEAN" else 1)
+    else:
+        least, start = node.type == "REDUCE_MIN", extreme_ends(node)[0]
+        kernel = target.kernels.FloatReduce(shape, 0, least, start, node.is_nnapi)
+    calls.append(Call(kernel, (node.output, source), source.size / 8 + 8 * shape["outer"]))
+    return Lowered(node.type.lower(), calls)
+
+
+@lowers("SOFTMAX", unless=_refusal)
+def softmax(job: Job, target: Target) -> Lowered:
+    node, (beta, axis), shape = job.node, job.node.params, job.node.input.shape
+    rows, order = node.input.size // shape[axis], (0, 2, 1) if shape[axis + 1 :] else None
+    kernel, cycles = (
+        target.kernels.FloatSoftmax(rows, shape[axis], beta),
+        node.input.size + 80 * rows,
+    )
+    return Lowered("softmax", along_axis(target, node, axis, kernel, order, cycles))

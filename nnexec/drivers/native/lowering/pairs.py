@@ -1,0 +1,204 @@
+"""Functions of two tensors that broadcast against each other, and SELECT."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from nnexec.arithmetic.fixedpoint import Multiplier, clamp_range
+from nnexec.drivers.native.job import Job
+from nnexec.drivers.native.layout import Layout, flat, repeating
+from nnexec.drivers.native.passes.tables import every_value, is_byte
+from nnexec.drivers.native.target import (
+    Call,
+    Lowered,
+    Target,
+    coding,
+    constant,
+    lowers,
+    scalings,
+    stored,
+    temporary,
+)
+from nnexec.drivers.native.views import View, copy, layout_of, view
+from nnexec.drivers.reference import elementwise, evaluate
+from nnexec.drivers.reference.conversion import requantize
+from nnexec.graph import Lifetime, Operand, OperandType
+from nnexec.ops.node import AnyNode, Tensor
+
+_SHORTEST_ROW = 32  # under this, it is faster to write a broadcast operand out in full
+_LARGEST_EXPANDED_CONSTANT = 2**18
+_PRODUCTS = np.array([-(255**2), 255**2], np.int64)
+_FLAGS = Operand(OperandType.TENSOR_BOOL8, None, Lifetime.TEMPORARY_VARIABLE)
+_EXTREMES = {
+    "MAXIMUM": "MAXIMUM",
+    "MINIMUM": "MINIMUM",
+    "LOGICAL_OR": "MAXIMUM",
+    "LOGICAL_AND": "MINIMUM",
+}
+_VERDICTS = {  # where a is less than, equal to and more than b
+    "EQUAL": (0, 1, 0),
+    "NOT_EQUAL": (1, 0, 1),
+    "LESS": (1, 0, 0),
+    "LESS_EQUAL": (1, 1, 0),
+    "GREATER": (0, 0, 1),
+    "GREATER_EQUAL": (0, 1, 1),
+}
+
+
+def _with_long_rows(
+    target: Target, output: Tensor, sources: list[View], may_repeat: bool
+) -> tuple[list[Call], Layout, tuple[Tensor, ...]]:
+    """The calls that spread any source whose rows are short, then a layout and its operands."""
+
+    def lay_out(*views: View) -> Layout:
+        layout = layout_of(view(output), *views)
+        return repeating(layout) if may_repeat else layout
+
+    calls, views = [], []
+    for narrow in sources:
+        source, wide = narrow.tensor, narrow.broadcast(output.shape)
+        if lay_out(wide).length >= min(_SHORTEST_ROW, output.size):
+            views.append(wide)
+        elif source.value is not None and output.nbytes <= _LARGEST_EXPANDED_CONSTANT:
+            value = np.broadcast_to(source.value.reshape(narrow.shape), output.shape)
+            views.append(view(constant(source, value)))
+        else:
+            views.append(view(temporary(source, output.shape)))
+            calls.append(copy(target, views[-1], wide))
+    return calls, lay_out(*views), (output, *(each.tensor for each in views))
+
+
+def _byte_arithmetic(node: AnyNode, layout: Layout, target: Target) -> Any:
+    kernels, output = target.kernels, coding(node.output, node.params)
+    a, b = map(coding, node.inputs)
+    if node.type == "MUL":
+        by = np.array(elementwise.mul_multiplier(node), np.int32).repeat(target.panel)
+        bias, bounds = np.zeros(target.panel, np.int32), _PRODUCTS.repeat(target.panel)
+        stage = kernels.OutputStage(bias, by.reshape(2, -1), bounds, 1, output, None)
+        return kernels.QuantizedMultiply(layout, a, b, stage)
+    pairs = [part.tolist() for part in elementwise.add_multipliers(node)]
+    return kernels.QuantizedAdd(layout, a, b, output, pairs, 1 if node.type == "ADD" else -1)
+
+
+def _rescales(node: AnyNode) -> tuple[Multiplier, int]:
+    """The reference's multipliers, and the bits by which it first shifts both inputs."""
+    match node.type:
+        case "MUL":
+            return elementwise.mul_multiplier(node), 0
+        case "PRELU":
+            return elementwise.prelu_multipliers(node), 0
+        case "SQUARED_DIFFERENCE":
+            by = elementwise.squared_difference_multipliers(node)
+            return by, elementwise.SQUARED_DIFFERENCE_HEADROOM
+        case "ADD" | "SUB":
+            return elementwise.add_multipliers(node), elementwise.add_headroom(node)
+    shifts = [min(round(math.log2(node.output.scale / each.scale)), 31) for each in node.inputs]
+    return Multiplier(np.full(3, 2**30), -np.array([*shifts, -1])), 1
+
+
+def _is_tabulated(node: AnyNode) -> bool:
+    rescales_extremes = node.is_nnapi and node.type in _EXTREMES
+    return is_byte(node.input) and (rescales_extremes or node.type in ("DIV", *_VERDICTS))
+
+
+def _integer_kernel(node: AnyNode, layout: Layout, target: Target) -> Any:
+    kernels, (a, b), output = target.kernels, node.inputs, node.output
+    if _is_tabulated(node):
+        (table,) = evaluate(node, [every_value(a)[:, None], every_value(b)])
+        return kernels.PairLookUp(layout, np.ascontiguousarray(table))
+    if node.type in _VERDICTS:
+        codings = map(stored, (a, b, output))
+        return kernels.Lanewise(layout, "COMPARISON", *codings, (), 0, _VERDICTS[node.type])
+    if node.type in _EXTREMES:
+        return kernels.Lanewise(layout, _EXTREMES[node.type], *map(stored, (a, b, output)))
+    if output.is_quant8 and node.type in ("ADD", "SUB", "MUL"):
+        return _byte_arithmetic(node, layout, target)
+    (by, headroom), name = _rescales(node), node.type.removeprefix("SHIFTED_")
+    result = coding(output, node.params)
+    return kernels.Lanewise(layout, name, coding(a), coding(b), result, scalings(by), headroom)
+
+
+def _is_plain(node: AnyNode) -> bool:
+    plain = "ADD", "SUB", "MUL", "FLOOR_DIV", "FLOOR_MOD"
+    return node.input.dtype == np.int32 and node.type in plain
+
+
+def _refusal(node: AnyNode) -> str | None:
+    source = node.input
+    if node.type.startswith("LOGICAL"):
+        return None
+    if node.type in (*_EXTREMES, *_VERDICTS):
+        rescales = source.is_quantized and node.type in ("EQUAL", "NOT_EQUAL")
+        fits = is_byte(source) or (source.dtype in (np.int16, np.int32) and not rescales)
+    else:
+        fits = _is_plain(node) or (source.is_quant8 if node.type == "DIV" else source.is_quantized)
+    return None if fits else f"it is on {source.operand.type.label}"
+
+
+@lowers(
+    "ADD",
+    "SUB",
+    "MUL",
+    "DIV",
+    "FLOOR_DIV",
+    "FLOOR_MOD",
+    "SHIFTED_ADD",
+    "SHIFTED_SUB",
+    unless=_refusal,
+)
+@lowers("SQUARED_DIFFERENCE", "PRELU", *_EXTREMES, *_VERDICTS, unless=_refusal)
+def pair(job: Job, target: Target) -> Lowered:
+    node, output = job.node, job.node.output
+    sources = [view(each) for each in node.inputs]
+    calls, layout, operands = _with_long_rows(target, output, sources, may_repeat=True)
+    if _is_plain(node):
+        bounds = clamp_range(output, node.params)
+        kernel = target.kernels.PlainArithmetic(layout, node.type, *bounds)
+    else:
+        kernel = _integer_kernel(node, layout, target)
+    return Lowered(node.type.lower(), [*calls, Call(kernel, operands, output.size / 2)])
+
+
+def _select_refusal(node: AnyNode) -> str | None:
+    return f"it is on {node.output.dtype}" if node.output.dtype.itemsize > 8 else None
+
+
+@lowers("SELECT", "SELECT_V2", unless=_select_refusal)
+def select(job: Job, target: Target) -> Lowered:
+    node, output, (condition, *choices) = job.node, job.node.output, job.node.inputs
+    rescales = []
+    for k, source in enumerate(choices if node.is_nnapi and output.is_quant8 else ()):
+        choices[k] = temporary(output, source.shape)
+        table = requantize(every_value(source), source, output).astype(output.dtype)
+        kernel = target.kernels.LookUp(flat(choices[k], source), table)
+        rescales.append(Call(kernel, (choices[k], source), source.size / 3))
+    sources = [view(condition, node.params), *map(view, choices)]
+    return Lowered("select", rescales + _choose(target, output, sources))
+
+
+def _choose(target: Target, output: Tensor, sources: list[View]) -> list[Call]:
+    calls, layout, operands = _with_long_rows(target, output, sources, may_repeat=False)
+    return [*calls, Call(target.kernels.Select(layout), operands, output.nbytes / 8)]
+
+
+def _one_hot_refusal(node: AnyNode) -> str | None:
+    return _select_refusal(node) if node.input.dtype == np.int32 else "its indices are not int32"
+
+
+@lowers("ONE_HOT", unless=_one_hot_refusal)
+def one_hot(job: Job, target: Target) -> Lowered:
+    """Compares the indices with each position, then selects."""
+    (indices, *values), output, axis = job.node.inputs, job.node.output, job.node.params
+    positions = constant(indices, np.arange(output.shape[axis], dtype=np.int32))
+    after = indices.shape[axis:]
+    sources = [
+        view(indices, (*indices.shape[:axis], 1, *after)),
+        view(positions, (positions.size, *[1] * len(after))),
+    ]
+    hot = Tensor(None, _FLAGS, output.shape)
+    calls, layout, operands = _with_long_rows(target, hot, sources, may_repeat=True)
+    codings = stored(indices), stored(indices), stored(hot)
+    kernel = target.kernels.Lanewise(layout, "COMPARISON", *codings, (), 0, _VERDICTS["EQUAL"])
+    choices = _choose(target, output, [view(hot), *(view(each, ()) for each in values)])
+    return Lowered("one_hot", [*calls, Call(kernel, operands, hot.size / 2), *choices])

@@ -1,0 +1,176 @@
+"""Operations along whole axes of quantized tensors."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from nnexec.arithmetic.fixedpoint import to_multiplier
+from nnexec.drivers.native.job import Job
+from nnexec.drivers.native.target import (
+    Call,
+    Lowered,
+    Target,
+    coding,
+    flip,
+    lowers,
+    not_quant8,
+    not_quantized,
+    scalings,
+    stored,
+    temporary,
+)
+from nnexec.drivers.native.views import copy, view
+from nnexec.drivers.reference.normalization import (
+    softmax16_knots,
+    softmax16_multiplier,
+    softmax_arguments,
+    softmax_exponentials,
+)
+from nnexec.drivers.reference.reduction import mean_multiplier, product_share
+from nnexec.graph import Shape
+from nnexec.ops.node import AnyNode, Tensor
+
+_MAX_ARG_COUNT = 2**23  # an index shares an int32 with a byte
+_SHORT_ROW = 96  # a softmax of so few is faster transposed
+_LONGEST_COLUMN = 2048
+_SUMS = ("MEAN", "REDUCE_SUM")
+_LEAST = ("REDUCE_MIN", "REDUCE_ALL")
+
+
+def _around(shape: Shape, first: int, end: int) -> dict[str, int]:
+    outer, count, inner = map(math.prod, (shape[:first], shape[first:end], shape[end:]))
+    return {"outer": outer, "count": count, "inner": inner}
+
+
+def _reduce_refusal(node: AnyNode) -> str | None:
+    if not node.input.size:
+        return "its input is empty"
+    if node.type == "REDUCE_PROD" and node.input.is_quantized and product_share(node).exponent > 14:
+        return "its rescale is too large"
+    return None if node.input.dtype == bool else not_quantized(node)
+
+
+def with_adjacent_axes(target: Target, node: AnyNode) -> tuple[list[Call], Tensor, dict[str, int]]:
+    """Any calls that bring the reduced axes together, their result, and its three sizes."""
+    source, calls = node.input, []
+    axes = sorted(axis for axis in node.params if source.shape[axis] > 1)
+    first, end = (axes[0], axes[-1] + 1) if axes else (0, 0)
+    shape = _around(source.shape, first, end)
+    if between := [k for k in range(first, end) if source.shape[k] > 1 and k not in axes]:
+        order = sorted(range(len(source.shape)), key=lambda k: first - 0.5 if k in between else k)
+        adjacent = view(source).transposed(order)
+        source = temporary(source, adjacent.shape)
+        calls.append(copy(target, source, adjacent))
+        shape = _around(source.shape, first + len(between), end)
+    return calls, source, shape
+
+
+@lowers(*_SUMS, *_LEAST, "REDUCE_MAX", "REDUCE_ANY", "REDUCE_PROD", unless=_reduce_refusal)
+def reduce(job: Job, target: Target) -> Lowered:
+    node = job.node
+    calls, source, shape = with_adjacent_axes(target, node)
+    if node.type in _SUMS:
+        ratio = node.input.scale / node.output.scale
+        (by,) = scalings(mean_multiplier(node) if node.type == "MEAN" else to_multiplier(ratio))
+        kernel = target.kernels.Reduce(shape, coding(source), coding(node.output), by)
+    elif node.type == "REDUCE_PROD":
+        (by,) = scalings(product_share(node))
+        kernel = target.kernels.ReduceProduct(shape, coding(source), coding(node.output), by)
+    else:
+        kernel = target.kernels.Reduce(
+            shape, stored(source), stored(source), None, node.type in _LEAST
+        )
+    calls.append(Call(kernel, (node.output, source), source.nbytes / 16 + 4 * shape["outer"]))
+    return Lowered(node.type.lower(), calls)
+
+
+def _arg_refusal(node: AnyNode) -> str | None:
+    if node.input.dtype.itemsize > 1:
+        return f"its input is {node.input.dtype}"
+    return "its axis is too long" if node.input.shape[node.params] >= _MAX_ARG_COUNT else None
+
+
+@lowers("ARGMAX", "ARGMIN", unless=_arg_refusal)
+def arg_extreme(job: Job, target: Target) -> Lowered:
+    node = job.node
+    kernel = target.kernels.ArgMax(
+        _around(node.input.shape, node.params, node.params + 1),
+        flip(node.input) ^ (255 if node.type == "ARGMIN" else 0),
+        node.output.dtype.itemsize,
+    )
+    cycles = node.input.size / 6 + 4 * node.output.size
+    return Lowered(node.type.lower(), [Call(kernel, (node.output, node.input), cycles)])
+
+
+def _top_refusal(node: AnyNode) -> str | None:
+    fits = node.input.dtype in (np.uint8, np.int8, np.int16, np.int32)
+    return None if fits else f"its input is {node.input.dtype}"
+
+
+@lowers("TOPK_V2", unless=_top_refusal)
+def top_k(job: Job, target: Target) -> Lowered:
+    node, source, (values, indices) = job.node, job.node.input, job.node.outputs
+    count, index_bytes = source.shape[-1], indices.dtype.itemsize
+    kernel = target.kernels.TopK(
+        source.size // count, count, node.params, stored(source), index_bytes, not node.is_nnapi
+    )
+    return Lowered("top_k", [Call(kernel, (values, source, indices), 3 * source.size)])
+
+
+def _normalization_kernel(node: AnyNode, count: int, kernels: Any) -> Any:
+    source, output = node.input, node.output
+    common = source.size // count, count, coding(source)
+    if node.type == "L2_NORMALIZATION":
+        late_bits = 7 * (source.dtype == np.int8 and not node.is_nnapi)
+        return kernels.UnitLength(*common, coding(output), late_bits)
+    if not source.is_quant8:
+        knots = (each.astype(np.int16) for each in softmax16_knots())
+        return kernels.Softmax16(
+            *common, stored(output), *knots, *scalings(softmax16_multiplier(node))
+        )
+    exponentials = softmax_exponentials(node).astype(np.int32)
+    if node.type == "LOG_SOFTMAX":
+        arguments, audible = softmax_arguments(node)
+        arguments = np.where(audible, arguments, 1).astype(np.int32)
+        return kernels.FineSoftmax(*common, coding(output), exponentials, arguments)
+    kind = kernels.Softmax if output.is_quant8 else kernels.FineSoftmax
+    return kind(*common, stored(output), exponentials)
+
+
+def along_axis(
+    target: Target, node: AnyNode, axis: int, kernel: Any, order: Shape | None, cycles: float
+) -> list[Call]:
+    """Runs a kernel on [outer, axis, inner], with two of them exchanged by any `order`."""
+    source, output = node.input, node.output
+    if not order:
+        return [Call(kernel, (output, source), cycles)]
+    swapped = view(source, tuple(_around(source.shape, axis, axis + 1).values())).transposed(order)
+    logits, results = (temporary(each, swapped.shape) for each in (source, output))
+    return [
+        copy(target, logits, swapped),
+        Call(kernel, (results, logits), cycles),
+        copy(target, output, view(results).transposed(order)),
+    ]
+
+
+@lowers("SOFTMAX", unless=not_quantized)
+@lowers("LOG_SOFTMAX", "L2_NORMALIZATION", unless=not_quant8)
+def normalize(job: Job, target: Target) -> Lowered:
+    node, source, output = job.node, job.node.input, job.node.output
+    axis = node.params if node.type == "L2_NORMALIZATION" else node.params.axis
+    outer, count, inner = _around(source.shape, axis, axis + 1).values()
+    name, rows, cycles = node.type.lower(), outer * inner, source.size + 80 * outer * inner
+    by_columns = node.type == "SOFTMAX" and output.is_quant8 and count <= _LONGEST_COLUMN
+    if by_columns and (inner >= 16 or (count <= _SHORT_ROW and rows >= 16)):
+        moves, order = inner < 16 and outer > 1, (1, 0, 2)
+        shape = _around((1, count, rows) if moves else (outer, count, inner), 1, 2)
+        exponentials = softmax_exponentials(node).astype(np.int32)
+        kernel, cycles = (
+            target.kernels.ColumnSoftmax(shape, flip(source), exponentials),
+            source.size,
+        )
+    else:
+        moves, order = inner > 1, (0, 2, 1)
+        kernel = _normalization_kernel(node, count, target.kernels)
+    return Lowered(name, along_axis(target, node, axis, kernel, order if moves else None, cycles))

@@ -1,0 +1,69 @@
+"""Any elementwise function of one 8-bit or int16 tensor is a table, which the reference fills."""
+
+import numpy as np
+
+from nnexec.drivers.native.job import TABLE
+from nnexec.drivers.reference import evaluate
+from nnexec.graph import Array
+from nnexec.ops import ENTRIES
+from nnexec.ops.definitions import elementwise
+from nnexec.ops.node import AnyNode, Node, Tensor
+from nnexec.ops.types import PER_CHANNEL
+
+_RULES = (
+    elementwise.unary,
+    elementwise.binary,
+    elementwise.cast,
+    elementwise.sloped,
+    elementwise.gelu,
+)
+# These may fail on an entry that no input would reach.
+_PARTIAL = {"FLOOR_DIV", "FLOOR_MOD"}
+_ELEMENTWISE = {name for name, entry in ENTRIES.items() if entry.rule in _RULES} - _PARTIAL
+
+
+def variables(node: AnyNode) -> set[Tensor] | None:
+    """The inputs that are not single constants, if the node maps them element by element."""
+    found = {each for each in node.inputs if each.value is None or each.size != 1}
+    found = found or {node.input}
+    output = node.output if node.type in _ELEMENTWISE else None
+    if not output or output.operand.type is PER_CHANNEL or output.dtype.itemsize > 8:
+        return None
+    fits = all(each.size == output.size for each in found)
+    return found if fits else None
+
+
+def is_byte(tensor: Tensor) -> bool:
+    return tensor.dtype in (np.uint8, np.int8) and tensor.operand.type is not PER_CHANNEL
+
+
+def every_value(tensor: Tensor) -> Array:
+    """In the order of a table's entries."""
+    if tensor.dtype == bool:
+        return np.arange(256).astype(bool)
+    size = tensor.dtype.itemsize
+    return np.arange(256**size, dtype=f"u{size}").view(tensor.dtype)
+
+
+def table_source(node: AnyNode) -> Tensor | None:
+    """The one tensor that the node is a function of.
+
+    A table of int16 takes a millisecond to fill, so arithmetic with a constant gets none.
+    """
+    source, *others = variables(node) or [None]
+    if not source or others:
+        return None
+    return (
+        source
+        if is_byte(source) or (source.dtype in (np.int16, bool) and len(node.inputs) == 1)
+        else None
+    )
+
+
+def tabulate(node: AnyNode, source: Tensor, known: dict[Tensor, Array]) -> Node[Array]:
+    """The node as a table of `source`, given the tables of its other variable inputs."""
+    known = {**known, source: every_value(source)}
+    arrays = [
+        known[each] if each in known else np.ravel(np.asarray(each.value)) for each in node.inputs
+    ]
+    return Node(node.index, TABLE, evaluate(node, arrays)[0], (source,), node.outputs)

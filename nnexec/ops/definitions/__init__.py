@@ -1,0 +1,1 @@
+"""Each family of operations' own file: its forms, parameters and shape rule."""

@@ -1,0 +1,1 @@
+"""NNAPI's executions: requests, device buffers and futures."""

@@ -1,0 +1,1 @@
+"""From a subgraph and its shapes to a program."""

@@ -1,0 +1,142 @@
+"""Computes a file's operations ahead of its runs, where their inputs are known by then.
+
+*Constants* follow from the file's own. They are computed once, and drivers may pack them. *Derived*
+values also follow from shapes, so they are computed for each plan, and no driver takes them for
+constants.
+"""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from nnexec.drivers.reference import evaluate
+from nnexec.errors import NnexecError
+from nnexec.graph import Array, Lifetime, Model, Operand
+from nnexec.ops.definitions.control import CALLS
+from nnexec.ops.definitions.variables import ASSIGN, HANDLE, READ
+from nnexec.ops.node import AnyNode, Tensor
+from nnexec.ops.resolution import Resolver, Tensors
+
+_SHAPE_READERS = ("SHAPE", "RANK")
+_SMALL_BYTES = 2**20  # a constant of this size is always worth keeping
+_MOST_GROWTH = 4  # of a larger one over its inputs, which is that from int8 to float32
+_SPARE_BYTES = 2**26
+
+
+def is_pure(resolver: Resolver) -> bool:
+    kind = resolver.operation.type
+    return kind not in (*CALLS, HANDLE, READ, ASSIGN) and not kind.startswith("custom")
+
+
+def compute(
+    resolver: Resolver, nodes: Sequence[AnyNode], value: Callable[[Tensor], Array]
+) -> dict[Tensor, Array]:
+    """The results of one operation's nodes."""
+    outputs = nodes[-1].outputs
+    if not resolver.entry.data_dependent and not any(each.size for each in outputs):
+        # Drivers skip such an operation, so its reference function need not cope with it.
+        return {each: np.empty(each.shape, each.dtype) for each in outputs}
+    results: dict[Tensor, Array] = {}
+    for node in nodes:
+        if node.type in _SHAPE_READERS:
+            arrays = [np.broadcast_to(np.zeros((), node.input.dtype), node.input.shape)]
+        else:
+            arrays = [results[each] if each in results else value(each) for each in node.inputs]
+        results.update(zip(node.outputs, evaluate(node, arrays), strict=True))
+    return results
+
+
+class Folder:
+    """Folds one model's constants. All that it adds stays in proportion to the model's own."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._room: int | None = None
+        self._handles: dict[bytes, int] = {}
+
+    def fold(
+        self, resolvers: Sequence[Resolver], operands: list[Operand], constants: Tensors
+    ) -> list[Resolver]:
+        """The operations that remain. The others' results join `operands` and `constants`."""
+        known = {k for k, each in enumerate(operands) if each.lifetime is Lifetime.NO_VALUE}
+        known.update(constants)
+        remaining = []
+        for resolver in resolvers:
+            operation = resolver.operation
+            results = known.issuperset(operation.inputs) and self._results(resolver, constants)
+            if not results:
+                remaining.append(resolver)
+                continue
+            for index, result in zip(operation.outputs, results, strict=True):
+                value = np.asarray(result, order="C").view()
+                value.flags.writeable = False
+                operands[index] = replace(
+                    operands[index], shape=value.shape, lifetime=Lifetime.CONSTANT_COPY, value=value
+                )
+                constants[index] = Tensor(index, operands[index], value.shape)
+                known.add(index)
+        return remaining
+
+    def _results(self, resolver: Resolver, constants: Tensors) -> list[Array] | None:
+        given = {k: constants[k] for k in resolver.operation.inputs if k in constants}
+        if resolver.operation.type == HANDLE:
+            (name,) = (np.asarray(each.value).tobytes() for each in given.values())
+            return [np.array(self._handles.setdefault(name, len(self._handles)), np.int32)]
+        if not is_pure(resolver):
+            return None
+        most = self._allowance(sum(each.nbytes for each in given.values()))
+        try:
+            nodes = resolver.resolve(given)
+            if sum(each.nbytes for node in nodes for each in node.outputs) > most:
+                return None
+            values = compute(resolver, nodes, lambda tensor: np.asarray(tensor.value))
+        except NnexecError:
+            return None  # it may never run, and if it does, it fails then
+        results = [values[each] for each in nodes[-1].outputs]
+        size = sum(each.nbytes for each in results)
+        assert self._room is not None
+        if size > self._room:  # only now known, if its shapes depend on its data
+            return None
+        self._room -= size
+        return results
+
+    def _allowance(self, input_bytes: int) -> int:
+        if self._room is None:
+            values = (each.value for graph in self._model.subgraphs for each in graph.operands)
+            own = sum(value.nbytes for value in values if value is not None)
+            self._room = _SPARE_BYTES + 2 * _MOST_GROWTH * own
+        return min(self._room, max(_SMALL_BYTES, _MOST_GROWTH * input_bytes))
+
+
+def parameters_of(resolver: Resolver) -> list[int]:
+    pairs = zip(resolver.slots, resolver.operation.inputs, strict=True)
+    return [index for slot, index in pairs if not slot.is_data]
+
+
+class Derivation:
+    """Which of a subgraph's operands are `derived`, and which of those a shape depends on."""
+
+    def __init__(self, resolvers: Sequence[Resolver], fixed: Collection[int]) -> None:
+        self.operations: set[Resolver] = set()
+        self.derived: set[int] = set()
+        self.needed: set[int] = set()
+        if not any(each.operation.type in _SHAPE_READERS for each in resolvers):
+            return
+        for resolver in resolvers:
+            varying = [index for index in resolver.operation.inputs if index not in fixed]
+            follows = varying and self.derived.issuperset(varying) and is_pure(resolver)
+            if follows or reads_shape(resolver):
+                self.operations.add(resolver)
+                self.derived.update(resolver.operation.outputs)
+        for resolver in reversed(resolvers):
+            self.needed.update(self.derived.intersection(parameters_of(resolver)))
+            if resolver in self.operations and not reads_shape(resolver):
+                if resolver.entry.data_dependent:
+                    self.needed.update(resolver.operation.outputs)
+                if not self.needed.isdisjoint(resolver.operation.outputs):
+                    self.needed.update(self.derived.intersection(resolver.operation.inputs))
+
+
+def reads_shape(resolver: Resolver) -> bool:
+    return resolver.operation.type in _SHAPE_READERS
