@@ -1,1 +1,1 @@
-"""Multipliers, rounding and overflow: the arithmetic that every driver must share."""
+"""Multipliers, rounding, sampling and overflow: the arithmetic that every driver must share."""

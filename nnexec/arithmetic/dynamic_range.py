@@ -10,7 +10,7 @@ from nnexec.ops.node import Tensor
 _ONE = np.float32(1)
 
 
-def is_hybrid(source: Tensor, weights: Tensor) -> bool:
+def is_dynamic_range(source: Tensor, weights: Tensor) -> bool:
     return source.dtype.kind == "f" and weights.dtype.kind != "f"
 
 

@@ -7,25 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nnexec.drivers.hexagon.graph import Port
-from nnexec.drivers.native.job import TABLE, Job
-from nnexec.drivers.native.layout import flat
-from nnexec.drivers.native.target import Call, Lowered, Target, coding, lowers
+from nnexec.drivers.native.job import TABLE
 from nnexec.drivers.protocol import Memory, Prepared, Step
 from nnexec.graph import Array, Lifetime, Operand, Quantization
 from nnexec.ops.node import Node, Tensor
 from nnexec.ops.types import F32, I32, QU8
 
-REQUANTIZE = "REQUANTIZE"
-
 _TYPES = {kind.dtype: kind for kind in (F32, I32, QU8)}
-
-
-@lowers(REQUANTIZE)
-def _requantize(job: Job, target: Target) -> Lowered:
-    """The parameter is how many units of the int32 input make one step of the output."""
-    source, output = job.node.input, job.node.output
-    kernel = target.kernels.Quantize(flat(output, source), job.node.params, coding(output), True)
-    return Lowered("requantize", [Call(kernel, (output, source), output.size / 2)])
 
 
 def new_tensor(

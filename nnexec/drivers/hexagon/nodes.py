@@ -13,8 +13,9 @@ import numpy as np
 
 from nnexec.arithmetic.fixedpoint import round_away
 from nnexec.drivers.hexagon.graph import DspNode, Port, slide
-from nnexec.drivers.hexagon.machine import REQUANTIZE, Machine, constant, new_tensor
+from nnexec.drivers.hexagon.machine import Machine, constant, new_tensor
 from nnexec.drivers.hexagon.ranges import Range
+from nnexec.drivers.native.job import REQUANTIZE
 from nnexec.graph import Array
 from nnexec.ops.definitions.convolution import Convolution, FullyConnected
 from nnexec.ops.definitions.image import Pool

@@ -7,20 +7,18 @@ from itertools import groupby
 from nnexec.drivers.native import isa
 from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.layers.convolution import WINOGRAD
-from nnexec.drivers.native.layers.dynamic_range import lower
 from nnexec.drivers.native.layers.runtime_weights import LateLayer, Program, is_late
-from nnexec.drivers.native.passes import fusion
-from nnexec.drivers.native.passes.channels_last import CHANNELS_LAST, keep_channels_last
-from nnexec.drivers.native.passes.tables import table_source, tabulate
-from nnexec.drivers.native.passes.unsigned import UNSIGNED_ACTIVATIONS, keep_unsigned
-from nnexec.drivers.native.target import LOWERINGS, Call, Target
+from nnexec.drivers.native.lowering import table
+from nnexec.drivers.native.passes.pipeline import SWITCHES, Scope, run_passes
+from nnexec.drivers.native.passes.tables import table_source
+from nnexec.drivers.native.target import Call, Target
 from nnexec.drivers.protocol import Memory, Options, Step
 from nnexec.drivers.reference.driver import micro_function
 from nnexec.errors import ExecutionError
 from nnexec.graph import OperandType
 from nnexec.ops.node import AnyNode, Tensor
 
-OPTIMIZATIONS = (CHANNELS_LAST, *fusion.PASSES, UNSIGNED_ACTIVATIONS, WINOGRAD)
+OPTIMIZATIONS = (*SWITCHES, WINOGRAD)
 
 # What the kernels' sizes and counters hold, whatever the caller's limits are.
 _MAX_TENSOR_BYTES = 2**31 - 1
@@ -55,9 +53,7 @@ class NativeDriver:
             return None
         if micro_function(node):
             return "it has no kernel for TFLite Micro's arithmetic"
-        if node.type not in LOWERINGS:
-            return f"it has no kernel for {node.input.operand.type.label}"
-        return LOWERINGS[node.type][1](node)
+        return table.refusal(node)
 
     def prepare(self, options: Options) -> "NativePartition":
         return NativePartition(self.isa, options)
@@ -70,19 +66,7 @@ class NativePartition:
         self._pool = self._target.kernels.Pool(options.threads)
 
     def specialize(self, nodes: Sequence[AnyNode], keep: Collection[Tensor]) -> list[Step]:
-        if CHANNELS_LAST not in self._target.options.without:
-            nodes = keep_channels_last(nodes, keep, NativeDriver.refusal)
-        jobs = [
-            Job(tabulate(node, source, {}) if (source := table_source(node)) else node, (node,))
-            for node in nodes
-            if any(tensor.size for tensor in node.outputs)
-        ]
-        for name, rule in fusion.PASSES.items():
-            if name not in self._target.options.without:
-                jobs = fusion.apply(rule, jobs, keep)
-        unsigned = not self._target.kernels.staged_center
-        if unsigned and UNSIGNED_ACTIVATIONS not in self._target.options.without:
-            jobs = keep_unsigned(jobs, keep)
+        jobs = run_passes(nodes, Scope(keep, self._target, NativeDriver.refusal))
         return [self._step(job) for job in jobs]
 
     def _step(self, job: Job) -> Step:
@@ -90,7 +74,7 @@ class NativePartition:
         if is_late(job):
             label = f"{dtype}_repacking_{job.node.type.lower()}_{self._build}"
             return Step(label, name, job.covers, job.node.inputs, job.outputs, work=job)
-        label, calls = lower(job, self._target)
+        label, calls = table.lower(job, self._target)
         if job.table is not None:
             label += "_table"
         used = (each for call in calls for each in call.operands if each.value is None)

@@ -8,6 +8,13 @@ from nnexec.ops.node import AnyNode, Tensor
 
 TABLE = "TABLE"
 SILU = "SILU"  # x * LOGISTIC(x), whose parameter is the product's activation
+REQUANTIZE = "REQUANTIZE"  # int32 to 8 bits, for the hexagon driver
+
+# The operations that multiply and add. Each group holds the one before it.
+CONVOLUTIONS = ("CONV_2D", "DEPTHWISE_CONV_2D")
+PLAIN_LAYERS = (*CONVOLUTIONS, "FULLY_CONNECTED")  # one product, from the input to the output
+WITH_WEIGHTS = (*PLAIN_LAYERS, "TRANSPOSE_CONV_2D")
+PRODUCTS = (*WITH_WEIGHTS, "BATCH_MATMUL")
 
 
 @dataclass(frozen=True, eq=False)

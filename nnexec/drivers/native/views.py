@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nnexec.drivers.native.layout import Layout, Strides, strided, strides_of
-from nnexec.drivers.native.target import Call, Target, constant
+from nnexec.drivers.native.target import Call, Target
+from nnexec.drivers.native.tensors import constant
 from nnexec.graph import Shape
 from nnexec.ops.node import Tensor
 
@@ -117,3 +118,11 @@ def fill(target: Target, output: Tensor, value: Tensor | None = None) -> Call:
     """By default, with the zero point."""
     value = value or constant(output, np.array(output.zero_point, output.dtype))
     return copy(target, output, view(value, ()).broadcast((output.size,)))
+
+
+def broadcast(target: Target, whole: Tensor, source: Tensor) -> Call:
+    return copy(target, whole, view(source).broadcast(whole.shape))
+
+
+def transpose(target: Target, output: Tensor, source: Tensor, order: tuple[int, ...]) -> Call:
+    return copy(target, output, view(source).transposed(order))

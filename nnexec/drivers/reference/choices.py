@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from nnexec.arithmetic.conversion import requantize
 from nnexec.arithmetic.fixedpoint import to_multiplier
-from nnexec.drivers.reference.conversion import real_values, requantize
+from nnexec.drivers.reference.conversion import real_values
 from nnexec.drivers.reference.driver import implements
 from nnexec.drivers.reference.elementwise import aligned
 from nnexec.graph import Array, Shape

@@ -25,13 +25,6 @@ def real_values(values: Array, tensor: Tensor) -> Array:
     return real
 
 
-def requantize(values: Array, source: Tensor, output: Tensor) -> Array:
-    """The nearest stored values in the output's terms, ties up, whether signed or not."""
-    if not output.is_quant8:
-        return values
-    return store(np.floor(centered(values, source) * source.scale / output.scale + 0.5), output)
-
-
 @implements("QUANTIZE")
 def quantize(node: AnyNode, values: Array) -> Array:
     if node.input.is_quantized:

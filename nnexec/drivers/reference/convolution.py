@@ -5,7 +5,7 @@ from functools import wraps
 
 import numpy as np
 
-from nnexec.arithmetic import dynamic_range as hybrid
+from nnexec.arithmetic import dynamic_range
 from nnexec.arithmetic.fixedpoint import store
 from nnexec.arithmetic.requantization import requantize
 from nnexec.drivers.reference.driver import Function, implements
@@ -43,13 +43,13 @@ def _convolution(accumulate: Callable[[Node[Convolution], Array, Array], Array])
     def convolve(
         node: Node[Convolution], image: Array, weights: Array, bias: Array | None = None
     ) -> Array:
-        if not hybrid.is_hybrid(*node.inputs[:2]):
+        if not dynamic_range.is_dynamic_range(*node.inputs[:2]):
             sums = accumulate(node, _real(image, node.input), _real(weights, node.inputs[1]))
             return _finish(node, sums, bias)
-        steps, scales = hybrid.quantize_input(image, (1, 2, 3), node.params.asymmetric)
-        weights = hybrid.centered_weights(weights, node.inputs[1])
+        steps, scales = dynamic_range.quantize_input(image, (1, 2, 3), node.params.asymmetric)
+        weights = dynamic_range.centered_weights(weights, node.inputs[1])
         sums = accumulate(node, steps, weights).astype(np.float32)
-        channels = hybrid.weight_scales(node.inputs[1])
+        channels = dynamic_range.weight_scales(node.inputs[1])
         # In the reference's order: the next layer's rounding magnifies the last bit.
         apart = node.params.asymmetric and node.type != "DEPTHWISE_CONV_2D"
         sums = sums * channels * scales if apart else sums * (channels * scales)
@@ -114,9 +114,9 @@ def transpose_conv_2d(node: Node[Convolution], image: Array, weights: Array) -> 
 
 def _multiply(node: AnyNode, a: Array, b: Array) -> Array:
     left, right = node.inputs[:2]
-    if hybrid.is_hybrid(left, right):
-        steps, scales = hybrid.centered_weights(b, right), hybrid.weight_scales(right)
-        return hybrid.multiply_rows(a, steps, scales, node.params.asymmetric)
+    if dynamic_range.is_dynamic_range(left, right):
+        steps, scales = dynamic_range.centered_weights(b, right), dynamic_range.weight_scales(right)
+        return dynamic_range.multiply_rows(a, steps, scales, node.params.asymmetric)
     products: Array = _real(a, left) @ _real(b, right)
     return products
 

@@ -22,13 +22,12 @@ from nnexec.arithmetic.fixedpoint import (
     to_multiplier,
     wrap32,
 )
+from nnexec.arithmetic.lstm import GATE_SCALE, LARGEST_RATIO, clip_steps, lstm_ratios, norm_guard
 from nnexec.drivers.reference.driver import implements
 from nnexec.graph import Array
-from nnexec.ops.definitions.lstm import BIAS, GATES, INPUT, NORM, PEEPHOLE, RECURRENT, IntegerLstm
-from nnexec.ops.node import AnyNode, Node, Tensor
+from nnexec.ops.definitions.lstm import BIAS, INPUT, NORM, PEEPHOLE, RECURRENT, IntegerLstm
+from nnexec.ops.node import AnyNode, Node
 
-_GATE_SCALE = 2.0**-12  # that of Q3
-LARGEST_RATIO = 2**17  # any larger saturates as much
 _NORM_UNIT = 1024  # a normalized value counts its reciprocals
 
 
@@ -54,7 +53,7 @@ def quantized_16bit_lstm(node: AnyNode, *arrays: Array) -> list[Array]:
         weights = np.hstack([given[RECURRENT.format(name)], given[INPUT.format(name)]])
         scale = node.named(node.inputs)[BIAS.format(name)].scale
         total = sources @ weights.T + given[BIAS.format(name)]
-        return saturate16(_times(total, scale / _GATE_SCALE))
+        return saturate16(_times(total, scale / GATE_SCALE))
 
     update = multiply16(logistic16(gate("input")), tanh16(gate("cell")))
     kept = multiply16(logistic16(gate("forget")), given["cell_state"])
@@ -72,40 +71,6 @@ def _layer_norm(values: Array, weights: Array, bias: Array, ratio: float, guard:
     normal = rescale(_NORM_UNIT * values - mean, inverse_sqrt(np.where(variance, variance, guard)))
     total = rounding_shift(normal * weights + bias, 10)
     return saturate16(_times(total, ratio))
-
-
-def lstm_ratios(node: Node[IntegerLstm]) -> dict[str, float]:
-    """What rescales the products with each of the weights, by slot name, and the "hidden" values.
-
-    They are formed in float32.
-    """
-    params, scales = node.params, node.named([np.float32(each.scale) for each in node.inputs])
-    sources = {
-        INPUT: scales["input"],
-        RECURRENT: scales["output_state"],
-        PEEPHOLE: np.float32(2.0 ** (params.cell_bits - 15)),
-    }
-    ratios = {"hidden": np.float32(2.0**-30 / params.hidden_scale)}
-    for gate in GATES:
-        target = np.float32(params.gate_scales.get(gate, _GATE_SCALE))
-        for part, source in sources.items():
-            if (name := part.format(gate)) in scales:
-                ratios[name] = scales[name] * source / target
-        if (name := NORM.format(gate)) in scales:
-            ratios[name] = scales[name] / np.float32(_GATE_SCALE)
-    if (name := "projection_weights") in scales:
-        ratios[name] = scales[name] * np.float32(params.hidden_scale) / scales["output_state"]
-    return {name: float(ratio) for name, ratio in ratios.items()}
-
-
-def clip_steps(limit: float, tensor: Tensor) -> int:
-    """A clip in the tensor's steps."""
-    return int(min(float(np.float32(limit) / np.float32(tensor.scale)), ONE))
-
-
-def norm_guard(weights: Tensor) -> int:
-    """What a file's layer norm takes for a variance of 0."""
-    return int(np.float32(min(10_000 * weights.scale, 2**30)))
 
 
 class _Cell:

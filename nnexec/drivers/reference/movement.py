@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nnexec.arithmetic.fixedpoint import round_away, store
+from nnexec.arithmetic.conversion import requantize_part
 from nnexec.drivers.reference.driver import implements
 from nnexec.graph import Array
 from nnexec.ops.definitions.padding import Margins, Mirror, padded_shape
-from nnexec.ops.node import AnyNode, Node, Tensor
+from nnexec.ops.node import AnyNode, Node
 
 
 @implements("FILL")
@@ -38,19 +38,6 @@ def reshape(node: AnyNode, values: Array) -> Array:
 @implements("TRANSPOSE")
 def transpose(node: Node[tuple[int, ...]], values: Array) -> Array:
     return values.transpose(node.params)
-
-
-def requantize_part(values: Array, part: Tensor, output: Tensor) -> Array:
-    """A concatenation's input in its output's terms. int8 is rescaled as uint8 would be."""
-    same = (part.scale, part.zero_point) == (output.scale, output.zero_point)
-    if same or not output.is_quant8:
-        return values
-    ratio = np.float32(part.scale) * (np.float32(1) / np.float32(output.scale))
-    lowest = np.iinfo(part.dtype).min
-    steps = (values.astype(np.float32) - lowest) * ratio + np.float32(
-        lowest - part.zero_point
-    ) * ratio
-    return store(round_away(np.nan_to_num(steps)), output).astype(output.dtype)
 
 
 @implements("CONCATENATION")

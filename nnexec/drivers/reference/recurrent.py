@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nnexec.arithmetic import dynamic_range as hybrid
+from nnexec.arithmetic import dynamic_range
 from nnexec.drivers.reference.driver import implements
 from nnexec.graph import Array
 from nnexec.ops.definitions.lstm import AUX, BIAS, INPUT, NORM, PEEPHOLE, RECURRENT
@@ -30,9 +30,9 @@ def _inputs(node: Node[Recurrence], arrays: tuple[Array, ...]) -> Inputs:
     """An int8 matrix keeps its steps, with its scale beside it. Other int8 weights become real."""
     given = node.named([array.astype(np.float64) for array in arrays])
     for name, tensor, array in zip(node.names, node.inputs, arrays, strict=True):
-        if hybrid.is_hybrid(node.input, tensor):
-            given[name] = hybrid.centered_weights(array, tensor)
-            scale = hybrid.weight_scales(tensor)
+        if dynamic_range.is_dynamic_range(node.input, tensor):
+            given[name] = dynamic_range.centered_weights(array, tensor)
+            scale = dynamic_range.weight_scales(tensor)
             if array.ndim == 2 and name != "time_weights":
                 given[f"{name}_scale"] = scale
             else:
@@ -52,7 +52,9 @@ def _product(params: Recurrence, given: Inputs, rows: Array, name: str) -> Array
     if (scale := given.get(f"{name}_scale")) is None:
         products: Array = rows @ given[name].T
         return products
-    return hybrid.multiply_rows(rows.astype(np.float32), given[name].T, scale, params.asymmetric)
+    return dynamic_range.multiply_rows(
+        rows.astype(np.float32), given[name].T, scale, params.asymmetric
+    )
 
 
 def _weigh(params: Recurrence, given: Inputs, **weights: str) -> Array:

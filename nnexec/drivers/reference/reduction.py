@@ -1,35 +1,21 @@
 """Operations that keep one value, or a few, of whole axes."""
 
-import math
-
 import numpy as np
 
 from nnexec.arithmetic.fixedpoint import (
     Multiplier,
     centered,
-    clamp_range,
     rescale,
     store,
     to_multiplier,
     wrap32,
 )
-from nnexec.arithmetic.requantization import rescale_short, to_short_multiplier
+from nnexec.arithmetic.reduction import extreme_ends, mean_multiplier, product_share, reduced_count
+from nnexec.arithmetic.requantization import rescale_short
 from nnexec.drivers.reference.driver import implements
 from nnexec.graph import Array
 from nnexec.ops.definitions.reduction import Scan
-from nnexec.ops.node import Activation, Node
-
-
-def _count(node: Node[tuple[int, ...]]) -> int:
-    return math.prod(node.input.shape[axis] for axis in node.params)
-
-
-def mean_multiplier(node: Node[tuple[int, ...]]) -> Multiplier:
-    """The rescale of the sum, with the division by the count folded in."""
-    count = _count(node)
-    mantissa, exponent = to_multiplier(node.input.scale / node.output.scale)
-    shift = min(count.bit_length() - 1, 32, 31 + int(exponent))
-    return Multiplier((mantissa << shift) // count, exponent - shift)
+from nnexec.ops.node import Node
 
 
 @implements("MEAN")
@@ -37,10 +23,10 @@ def mean(node: Node[tuple[int, ...]], values: Array) -> Array:
     if node.output.is_quantized:
         means = _rescaled_sums(node, values, mean_multiplier(node))
     elif values.dtype.kind == "f":
-        means = values.sum(node.params, np.float64) / _count(node)
+        means = values.sum(node.params, np.float64) / reduced_count(node)
     else:
         sums = values.sum(node.params, np.int64)
-        means = np.sign(sums) * (np.abs(sums) // _count(node))
+        means = np.sign(sums) * (np.abs(sums) // reduced_count(node))
     return np.reshape(means, node.output.shape)
 
 
@@ -49,14 +35,8 @@ def _rescaled_sums(node: Node[tuple[int, ...]], values: Array, multiplier: Multi
     return store(rescale(sums, multiplier), node.output)
 
 
-def product_share(node: Node[tuple[int, ...]]) -> Multiplier:
-    """Each factor brings its share of the output's scale, which keeps the product in range."""
-    count = math.prod(node.input.shape[axis] for axis in node.params)
-    return to_short_multiplier(np.array(node.input.scale / node.output.scale ** (1 / count)))
-
-
 def _quantized_product(node: Node[tuple[int, ...]], values: Array) -> Array:
-    count = _count(node)
+    count = reduced_count(node)
     if not count:
         return store(np.full(node.output.shape, round(1 / node.output.scale), float), node.output)
     leading = np.moveaxis(centered(values, node.input), node.params, range(len(node.params)))
@@ -87,17 +67,6 @@ def cumsum(node: Node[Scan], values: Array) -> Array:
     if exclusive:
         sums = np.concatenate([np.zeros_like(sums[:1]), sums[:-1]])
     return np.moveaxis(sums[order], 0, axis)
-
-
-def extreme_ends(node: Node[tuple[int, ...]]) -> tuple[float, float]:
-    """The maximum and the minimum of no values: the far ends of the type's range. Along some of
-    the axes, a file's are the finite ends, as LiteRT's are."""
-    source = node.input
-    if source.dtype.kind != "f":
-        return (False, True) if source.dtype == bool else clamp_range(node.output)
-    if not node.is_nnapi and (len(node.params) < len(source.shape) or not source.size):
-        return Activation.NONE.bounds
-    return -math.inf, math.inf
 
 
 @implements("REDUCE_MAX", "REDUCE_MIN")

@@ -35,7 +35,7 @@ def _typings(*extra: Typing) -> list[Typing]:
     return biased + [(source, weights, output) for source, weights, _, output in biased]
 
 
-_OLD_HYBRID = (F32, QU8, F32, F32)  # early converters labelled int8 weights as uint8
+_OLD_DYNAMIC_RANGE = (F32, QU8, F32, F32)  # early converters labelled int8 weights as uint8
 _BIAS_SCALE_TOLERANCE = 0.02  # in output steps; LiteRT checks it for uint8 alone
 _DATA = "input weights bias?"
 _WINDOW = "padding stride_width stride_height activation dilation_width dilation_height"
@@ -143,7 +143,9 @@ def _has_unequal_scales(weights: Tensor) -> bool:
     return quantization is not None and bool((quantization.scales != quantization.scales[0]).any())
 
 
-@litert("CONV_2D", data=_DATA, parameters=f"{_WINDOW} narrow_sums", typings=_typings(_OLD_HYBRID))
+@litert(
+    "CONV_2D", data=_DATA, parameters=f"{_WINDOW} narrow_sums", typings=_typings(_OLD_DYNAMIC_RANGE)
+)
 @nnapi(
     "CONV_2D",
     inputs=_padded(_DILATED),
@@ -249,7 +251,7 @@ def transpose_conv_2d(arguments: Arguments) -> Resolved:
     data=_DATA,
     parameters="activation keep_dims narrow_sums asymmetric",
     typings=_typings(
-        _OLD_HYBRID, (QU8, QU8, I32, QS16), (QS16, QS16, I32, QS16), (QS16, QS16, I64, QS16)
+        _OLD_DYNAMIC_RANGE, (QU8, QU8, I32, QS16), (QS16, QS16, I32, QS16), (QS16, QS16, I64, QS16)
     ),
 )
 @nnapi(

@@ -4,21 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from nnexec.arithmetic.dynamic_range import is_hybrid
+from nnexec.arithmetic.dynamic_range import is_dynamic_range
 from nnexec.arithmetic.requantization import output_ratios
+from nnexec.drivers.native.descriptions import coding, describe_image
 from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.layers import blocking, packing
 from nnexec.drivers.native.layers.dynamic_range import depth_refusal
 from nnexec.drivers.native.layers.epilogue import output_stage, quantized_at_run_time
-from nnexec.drivers.native.target import (
-    Call,
-    Lowered,
-    Target,
-    coding,
-    describe_image,
-    lowers,
-    temporary,
-)
+from nnexec.drivers.native.target import Call, Lowered, Target
+from nnexec.drivers.native.tensors import temporary
 from nnexec.drivers.native.views import copy, view
 from nnexec.graph import Shape
 from nnexec.ops.definitions.window import Axis, Window
@@ -40,9 +34,9 @@ def type_refusal(node: AnyNode) -> str | None:
         return (
             "its multiplier is too large" if output_ratios(node).max() >= _MAX_WIDE_RATIO else None
         )
-    if is_hybrid(source, weights):
+    if is_dynamic_range(source, weights):
         if weights.dtype.itemsize != 1 or not source.size:
-            return "it is an unusual hybrid"
+            return "its dynamic range form needs 8-bit weights and an input that is not empty"
         return depth_refusal(weights, node.output.shape[-1])
     if source.is_quant8 or source.dtype == weights.dtype == np.float32:
         return None
@@ -57,7 +51,7 @@ def refusal(node: AnyNode) -> str | None:
         rows, columns = node.params.window
         if rows.taps * rows.dilation * blocking.reach(columns, 4) > _MAX_DEPTHWISE_AREA:
             return "its window is spread too wide"
-        in_words = node.input.dtype == np.int16 or is_hybrid(node.input, weights)
+        in_words = node.input.dtype == np.int16 or is_dynamic_range(node.input, weights)
         if in_words and rows.taps * columns.taps > _MAX_WIDE_TAPS:
             return "its window has too many taps"
     # Padding is multiplied, which would turn an infinite weight into NaN.
@@ -134,7 +128,6 @@ def _winograd(job: Job, target: Target) -> Lowered | None:
     return None
 
 
-@lowers("CONV_2D", unless=refusal)
 def conv_2d(job: Job, target: Target) -> Lowered:
     node = job.node
     shape, window, groups = node.input.shape, node.params.window, node.params.groups
@@ -151,13 +144,11 @@ def conv_2d(job: Job, target: Target) -> Lowered:
     return _matrix(job, target, shape, window, groups)
 
 
-@lowers("FULLY_CONNECTED", unless=refusal)
 def fully_connected(job: Job, target: Target) -> Lowered:
     depth = job.node.inputs[1].shape[1]
     return _matrix(job, target, *as_one_row(job.node.input.size // depth, depth), groups=1)
 
 
-@lowers("DEPTHWISE_CONV_2D", unless=refusal)
 def depthwise_conv_2d(job: Job, target: Target) -> Lowered:
     node, window, calls = job.node, job.node.params.window, []
     image, channels = node.input, node.output.shape[3]

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnexec.arithmetic.dynamic_range import is_hybrid, stored_weights, weight_scales
+from nnexec.arithmetic.dynamic_range import stored_weights, weight_scales
 from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.layers.epilogue import BY_ROW
-from nnexec.drivers.native.target import LOWERINGS, WITH_WEIGHTS, Call, Lowered, Target
+from nnexec.drivers.native.target import Call, Lowered, Lowering, Target
 from nnexec.graph import Array, Lifetime, Operand, OperandType, Quantization, Shape
 from nnexec.ops.node import Tensor
 from nnexec.ops.types import I32, QS8, QS16, QU8
@@ -33,7 +33,8 @@ def _in_true_type(weights: Tensor) -> Tensor:
     return Tensor(None, replace(weights.operand, type=kind, value=value), weights.shape)
 
 
-def _lower_hybrid(job: Job, target: Target) -> Lowered:
+def lower_around(quantized: Lowering, job: Job, target: Target) -> Lowered:
+    """Quantizes the input, then runs the layer that `quantized` lowers."""
     node, (source, weights, *bias) = job.node, job.node.inputs
     length = source.size // source.shape[0]
     if node.type in BY_ROW:
@@ -43,7 +44,7 @@ def _lower_hybrid(job: Job, target: Target) -> Lowered:
     steps = _temporary(QS16 if node.type == "DEPTHWISE_CONV_2D" else QU8, source.shape, scales)
     codings = _temporary(I32, (rows, 2), scales)
     layer = replace(node, inputs=(steps, _in_true_type(weights), *bias))
-    name, calls = LOWERINGS[node.type][0](replace(job, node=layer), target)
+    name, calls = quantized(replace(job, node=layer), target)
     kernel = target.kernels.QuantizeRows(rows, length, steps.dtype.itemsize, node.params.asymmetric)
     calls = [
         call._replace(operands=(*call.operands, codings)) if len(call.kernel.extents) == 3 else call
@@ -52,11 +53,3 @@ def _lower_hybrid(job: Job, target: Target) -> Lowered:
     return Lowered(
         f"hybrid_{name}", [Call(kernel, (steps, source, codings), source.size / 2), *calls]
     )
-
-
-def lower(job: Job, target: Target) -> Lowered:
-    """Any job."""
-    node = job.node
-    if node.type in (*WITH_WEIGHTS, "BATCH_MATMUL") and is_hybrid(*node.inputs[:2]):
-        return _lower_hybrid(job, target)
-    return LOWERINGS[node.type][0](job, target)

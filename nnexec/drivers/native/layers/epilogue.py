@@ -12,8 +12,9 @@ from nnexec.arithmetic.requantization import (
     rounding,
     to_short_multiplier,
 )
+from nnexec.drivers.native.descriptions import coding, flip
 from nnexec.drivers.native.job import Job
-from nnexec.drivers.native.target import Target, coding, flip
+from nnexec.drivers.native.target import Target
 from nnexec.graph import Array
 from nnexec.ops.node import AnyNode, Tensor
 

@@ -5,20 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnexec.arithmetic.dynamic_range import is_hybrid
+from nnexec.arithmetic.dynamic_range import is_dynamic_range
+from nnexec.drivers.native.descriptions import coding
 from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.layers.convolution import as_one_row, conv_2d, multiply, type_refusal
 from nnexec.drivers.native.layers.epilogue import output_stage
-from nnexec.drivers.native.lowering.movement import broadcast, transpose
-from nnexec.drivers.native.target import (
-    Call,
-    Lowered,
-    Target,
-    coding,
-    constant,
-    lowers,
-    temporary,
-)
+from nnexec.drivers.native.target import Call, Lowered, Target
+from nnexec.drivers.native.tensors import constant, temporary
+from nnexec.drivers.native.views import broadcast, transpose
 from nnexec.graph import Shape
 from nnexec.ops.definitions.convolution import Convolution
 from nnexec.ops.definitions.window import Window
@@ -47,11 +41,11 @@ def _as_layer(node: AnyNode, window: Window) -> Convolution:
     return Convolution(window, Activation.NONE, groups=1, wide_sums=node.params.wide_sums)
 
 
-def _refusal(node: AnyNode) -> str | None:
+def refusal(node: AnyNode) -> str | None:
     left, right = node.inputs
     if not left.size:
         return "it sums no products"
-    if is_hybrid(left, right) and node.params.transpose_a:
+    if is_dynamic_range(left, right) and node.params.transpose_a:
         return "its float side is transposed"
     if left.dtype != right.dtype and not _is_one_constant(right):
         return "its int8 side is not one constant matrix"
@@ -76,7 +70,6 @@ def _by_constant(job: Job, left: Tensor, target: Target) -> Lowered:
     return Lowered(name, [call._replace(operands=(job.outputs[0], left))])
 
 
-@lowers("BATCH_MATMUL", unless=_refusal)
 def batch_matmul(job: Job, target: Target) -> Lowered:
     node, (left, right), batch = job.node, job.node.inputs, job.node.output.shape[:-2]
     calls: list[Call] = []

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nnexec.drivers.native.descriptions import coding
 from nnexec.drivers.native.job import Job
-from nnexec.drivers.native.target import Target, coding
+from nnexec.drivers.native.target import Target
 from nnexec.graph import Array
 from nnexec.memory.allocation import allocate
 

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnexec.drivers.native.job import Job
-from nnexec.drivers.native.layers.dynamic_range import lower
-from nnexec.drivers.native.target import WITH_WEIGHTS, Call, Target, constant
+from nnexec.drivers.native.job import WITH_WEIGHTS, Job
+from nnexec.drivers.native.lowering.table import lower
+from nnexec.drivers.native.target import Call, Target
+from nnexec.drivers.native.tensors import constant
 from nnexec.drivers.protocol import Memory
 from nnexec.graph import Array
 from nnexec.memory.allocation import OVERREAD, allocate

@@ -10,9 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from nnexec.drivers.native.job import Job
-from nnexec.drivers.native.layers.convolution import conv_2d, refusal
+from nnexec.drivers.native.layers.convolution import conv_2d
+from nnexec.drivers.native.layers.convolution import refusal as convolution_refusal
 from nnexec.drivers.native.layout import strides_of
-from nnexec.drivers.native.target import Call, Lowered, Target, constant, lowers, temporary
+from nnexec.drivers.native.target import Call, Lowered, Target
+from nnexec.drivers.native.tensors import constant, temporary
 from nnexec.drivers.native.views import View, copy, view
 from nnexec.ops.definitions.window import Axis, Window
 from nnexec.ops.node import AnyNode
@@ -38,12 +40,11 @@ def _phases(axis: Axis, size: int) -> list[_Phase]:
     return phases
 
 
-def _refusal(node: AnyNode) -> str | None:
+def refusal(node: AnyNode) -> str | None:
     rows, columns = (min(axis.stride, axis.outputs) for axis in node.params.window)
-    return "its strides are too wide" if rows * columns > _MAX_PHASES else refusal(node)
+    return "its strides are too wide" if rows * columns > _MAX_PHASES else convolution_refusal(node)
 
 
-@lowers("TRANSPOSE_CONV_2D", unless=_refusal)
 def transpose_conv_2d(job: Job, target: Target) -> Lowered:
     node, whole = job.node, job.outputs[0]
     image, weights, *bias = node.inputs

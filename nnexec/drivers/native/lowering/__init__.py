@@ -1,1 +1,1 @@
-"""Turns each operation into kernel calls."""
+"""Turns each operation into kernel calls. table.py says which function takes which."""

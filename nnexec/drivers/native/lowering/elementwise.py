@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from nnexec.drivers.native.job import TABLE, Job
+from nnexec.drivers.native.descriptions import coding
+from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.layout import flat
-from nnexec.drivers.native.passes.tables import every_value
-from nnexec.drivers.native.target import Call, Lowered, Target, coding, lowers
+from nnexec.drivers.native.target import Call, Lowered, Target
+from nnexec.drivers.native.tensors import every_value
 from nnexec.ops.node import AnyNode
 
 _PLAIN = {"SQRT": "SquareRoot", "CAST": "IntegerToFloat"}
 
 
-@lowers(TABLE)
 def table(job: Job, target: Target) -> Lowered:
     source, output, entries = job.node.input, job.node.output, job.node.params
     if source.value is None and entries.tobytes() == every_value(source).tobytes():
@@ -21,7 +21,7 @@ def table(job: Job, target: Target) -> Lowered:
     return Lowered("table", [Call(kernel, (output, source), cycles)])
 
 
-def _conversion_refusal(node: AnyNode) -> str | None:
+def conversion_refusal(node: AnyNode) -> str | None:
     source, output = node.input.dtype, node.output.dtype
     if node.type == "CAST":
         fits = source == np.int32 and output == np.float32
@@ -30,7 +30,6 @@ def _conversion_refusal(node: AnyNode) -> str | None:
     return None if fits else f"it converts {source} to {output}"
 
 
-@lowers("QUANTIZE", *_PLAIN, unless=_conversion_refusal)
 def convert(job: Job, target: Target) -> Lowered:
     """From 32 bits. From fewer they are tables."""
     node, kernels = job.node, target.kernels
@@ -40,3 +39,10 @@ def convert(job: Job, target: Target) -> Lowered:
     else:
         kernel = getattr(kernels, _PLAIN[node.type])(layout)
     return Lowered(node.type.lower(), [Call(kernel, (node.output, node.input), node.output.size)])
+
+
+def requantize(job: Job, target: Target) -> Lowered:
+    """The parameter is how many units of the int32 input make one step of the output."""
+    source, output = job.node.input, job.node.output
+    kernel = target.kernels.Quantize(flat(output, source), job.node.params, coding(output), True)
+    return Lowered("requantize", [Call(kernel, (output, source), output.size / 2)])

@@ -8,19 +8,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnexec.arithmetic.dynamic_range import centered_weights, weight_scales
+from nnexec.arithmetic.dynamic_range import centered_weights, is_dynamic_range, weight_scales
 from nnexec.drivers.native.job import Job
-from nnexec.drivers.native.layers import dynamic_range as hybrid
+from nnexec.drivers.native.layers import dynamic_range
+from nnexec.drivers.native.layers.convolution import fully_connected
 from nnexec.drivers.native.layout import flat
-from nnexec.drivers.native.target import (
-    Call,
-    Lowered,
-    Target,
-    constant,
-    lowers,
-    not_float32,
-    temporary,
-)
+from nnexec.drivers.native.refusals import not_float32
+from nnexec.drivers.native.target import Call, Lowered, Target
+from nnexec.drivers.native.tensors import constant, temporary
 from nnexec.drivers.native.views import copy, view
 from nnexec.graph import Array, Quantization
 from nnexec.ops.definitions.convolution import FullyConnected
@@ -36,14 +31,16 @@ def _steps(node: AnyNode) -> int:
     return node.input.shape[0 if node.params.time_major else 1]
 
 
-def _refusal(node: AnyNode) -> str | None:
+def refusal(node: AnyNode) -> str | None:
     tensors = node.named(node.inputs)
     for name, tensor in tensors.items():
         if not tensor.size:
             return f"its {name} is empty"
         if tensor.value is None and name not in ("input", *_STATES):
             return f"its {name} is not a constant"
-        if len(tensor.shape) == 2 and (reason := hybrid.depth_refusal(tensor, tensor.shape[0])):
+        if len(tensor.shape) == 2 and (
+            reason := dynamic_range.depth_refusal(tensor, tensor.shape[0])
+        ):
             return reason
     for part in INPUT, RECURRENT:
         if len({tensors[name].dtype for name in map(part.format, _GATES) if name in tensors}) > 1:
@@ -68,7 +65,10 @@ def _multiply(job: Job, target: Target, name: str, *inputs: Tensor) -> tuple[Ten
     params = FullyConnected(Activation.NONE, asymmetric=node.params.asymmetric)
     macs = source.size * weights.shape[0]
     layer = Node(node.index, "FULLY_CONNECTED", params, inputs, (output,), macs)
-    return output, hybrid.lower(replace(job, node=layer, variant=name), target).calls
+    job = replace(job, node=layer, variant=name)
+    if is_dynamic_range(source, weights):
+        return output, dynamic_range.lower_around(fully_connected, job, target).calls
+    return output, fully_connected(job, target).calls
 
 
 def _multiply_gates(
@@ -104,7 +104,6 @@ def _projection(job: Job, target: Target, hidden: Tensor, state: Tensor) -> list
     return [*calls, Call(clamp, (state, projected), state.size / 4)]
 
 
-@lowers("UNIDIRECTIONAL_SEQUENCE_LSTM", unless=_refusal)
 def sequence_lstm(job: Job, target: Target) -> Lowered:
     node, params, tensors = job.node, job.node.params, job.node.named(job.node.inputs)
     gates = [gate for gate in _GATES if BIAS.format(gate) in tensors]

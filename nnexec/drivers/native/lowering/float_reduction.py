@@ -2,28 +2,21 @@
 
 import math
 
+from nnexec.arithmetic.reduction import extreme_ends
+from nnexec.drivers.native.descriptions import describe_image
 from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.lowering.image import resize_arguments, window_cells
 from nnexec.drivers.native.lowering.reduction import along_axis, with_adjacent_axes
-from nnexec.drivers.native.target import (
-    Call,
-    Lowered,
-    Target,
-    describe_image,
-    lowers,
-    not_float32,
-)
-from nnexec.drivers.reference.reduction import extreme_ends
+from nnexec.drivers.native.target import Call, Lowered, Target
 from nnexec.ops.node import AnyNode
 
 
-def _refusal(node: AnyNode) -> str | None:
+def refusal(node: AnyNode) -> str | None:
     if node.type == "SOFTMAX" and not 0 < node.params.beta < math.inf:
         return "its beta is not positive"
-    return not_float32(node) if node.input.size else "its input is empty"
+    return None if node.input.size else "its input is empty"
 
 
-@lowers("AVERAGE_POOL_2D", "MAX_POOL_2D", unless=_refusal)
 def pool(job: Job, target: Target) -> Lowered:
     node, average = job.node, job.node.type == "AVERAGE_POOL_2D"
     image = describe_image(node.input, node.input.shape, node.params.window)
@@ -33,14 +26,12 @@ def pool(job: Job, target: Target) -> Lowered:
     return Lowered(name, [Call(kernel, (node.output, node.input), cycles)])
 
 
-@lowers("RESIZE_BILINEAR", unless=_refusal)
 def resize(job: Job, target: Target) -> Lowered:
     node = job.node
     kernel = target.kernels.FloatBilinear(*resize_arguments(node))
     return Lowered("resize_bilinear", [Call(kernel, (node.output, node.input), node.output.size)])
 
 
-@lowers("MEAN", "REDUCE_SUM", "REDUCE_MAX", "REDUCE_MIN", unless=_refusal)
 def reduce(job: Job, target: Target) -> Lowered:
     node = job.node
     calls, source, shape = with_adjacent_axes(target, node)
@@ -53,7 +44,6 @@ def reduce(job: Job, target: Target) -> Lowered:
     return Lowered(node.type.lower(), calls)
 
 
-@lowers("SOFTMAX", unless=_refusal)
 def softmax(job: Job, target: Target) -> Lowered:
     node, (beta, axis), shape = job.node, job.node.params, job.node.input.shape
     rows, order = node.input.size // shape[axis], (0, 2, 1) if shape[axis + 1 :] else None

@@ -6,7 +6,8 @@ import numpy as np
 
 from nnexec.drivers.native.job import SILU, Job
 from nnexec.drivers.native.layout import flat, repeating
-from nnexec.drivers.native.target import Call, Lowered, Target, constant, lowers, not_float32
+from nnexec.drivers.native.target import Call, Lowered, Target
+from nnexec.drivers.native.tensors import constant
 from nnexec.drivers.native.views import View, layout_of, view
 from nnexec.ops.node import AnyNode, Tensor
 
@@ -32,7 +33,6 @@ def _curve(node: AnyNode) -> tuple[str | float, ...]:
     return (node.type, node.params) if node.type in ("LEAKY_RELU", "ELU") else (node.type,)
 
 
-@lowers(*_CYCLES, unless=not_float32)
 def curve(job: Job, target: Target) -> Lowered:
     node, operands = job.node, (job.node.output, job.node.input)
     kernel = target.kernels.FloatCurve(flat(*operands), *_curve(node))
@@ -58,7 +58,6 @@ def _tiled(output: Tensor, sources: tuple[Tensor, ...]) -> list[View] | None:
     ]
 
 
-@lowers(*_ACTIVATED, "PRELU", "SQUARED_DIFFERENCE", "MAXIMUM", "MINIMUM", unless=not_float32)
 def pair(job: Job, target: Target) -> Lowered:
     node, output = job.node, job.node.output
     views = _tiled(output, node.inputs) or [
@@ -71,7 +70,6 @@ def pair(job: Job, target: Target) -> Lowered:
     return Lowered(node.type.lower(), [Call(kernel, tuple(k.tensor for k in views), cycles)])
 
 
-@lowers("POW", unless=not_float32)
 def power(job: Job, target: Target) -> Lowered:
     (base, exponent), output = job.node.inputs, job.node.output
     value = exponent.value.item() if exponent.value is not None and exponent.size == 1 else None

@@ -2,18 +2,11 @@
 
 import numpy as np
 
+from nnexec.arithmetic.sampling import bilinear_blend, blends_as_uint8, nearest_sources
+from nnexec.drivers.native.descriptions import coding, describe_image, flip
 from nnexec.drivers.native.job import Job
-from nnexec.drivers.native.target import (
-    Call,
-    Lowered,
-    Target,
-    coding,
-    describe_image,
-    flip,
-    lowers,
-    not_quantized,
-)
-from nnexec.drivers.reference.image import bilinear_blend, blends_as_uint8, nearest_sources
+from nnexec.drivers.native.refusals import not_quantized
+from nnexec.drivers.native.target import Call, Lowered, Target
 from nnexec.graph import Array, Shape
 from nnexec.ops.node import AnyNode
 
@@ -23,12 +16,11 @@ def window_cells(node: AnyNode) -> int:
     return int(min(rows.taps, node.input.shape[1]) * min(columns.taps, node.input.shape[2]))
 
 
-def _pool_refusal(node: AnyNode) -> str | None:
+def pool_refusal(node: AnyNode) -> str | None:
     sum_fits = window_cells(node) << 8 * node.input.dtype.itemsize < 2**31
     return not_quantized(node) if sum_fits else "its window is too large"
 
 
-@lowers("AVERAGE_POOL_2D", "MAX_POOL_2D", unless=_pool_refusal)
 def pool(job: Job, target: Target) -> Lowered:
     node, average = job.node, job.node.type == "AVERAGE_POOL_2D"
     image = describe_image(node.input, node.input.shape, node.params.window)
@@ -51,8 +43,6 @@ def resize_arguments(node: AnyNode) -> tuple[Shape, Array, Array]:
     return (*pixels, channels * node.input.dtype.itemsize), _samples(node, 1), _samples(node, 2)
 
 
-@lowers("RESIZE_BILINEAR", unless=not_quantized)
-@lowers("RESIZE_NEAREST_NEIGHBOR")
 def resize(job: Job, target: Target) -> Lowered:
     node = job.node
     arguments = resize_arguments(node)

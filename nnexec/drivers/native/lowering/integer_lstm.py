@@ -7,9 +7,10 @@ import numpy as np
 
 from nnexec.arithmetic.fixedmath import ONE, logistic16, tanh16
 from nnexec.arithmetic.fixedpoint import INT32_MAX, to_multiplier
+from nnexec.arithmetic.lstm import LARGEST_RATIO, clip_steps, lstm_ratios, norm_guard
+from nnexec.drivers.native.descriptions import coding, scalings
 from nnexec.drivers.native.job import Job
-from nnexec.drivers.native.target import Call, Lowered, Target, coding, lowers, scalings
-from nnexec.drivers.reference.integer_lstm import LARGEST_RATIO, clip_steps, lstm_ratios, norm_guard
+from nnexec.drivers.native.target import Call, Lowered, Target
 from nnexec.graph import Array
 from nnexec.ops.definitions.lstm import BIAS, INPUT, NORM, PEEPHOLE, RECURRENT
 from nnexec.ops.node import AnyNode, Tensor
@@ -26,7 +27,7 @@ def _curve(tanh_bits: int | None = None) -> Array:
     return (logistic16(values) if tanh_bits is None else tanh16(values, tanh_bits)).astype(np.int16)
 
 
-def _refusal(node: AnyNode) -> str | None:
+def refusal(node: AnyNode) -> str | None:
     tensors = node.named(node.inputs)
     depth = max(node.input.shape[-1], *(tensors[name].shape[-1] for name in _VARYING[1:]))
     for name, tensor in tensors.items():
@@ -119,7 +120,6 @@ def _describe_gate(node: AnyNode, gate: str, by: dict[str, Any]) -> dict[str, An
     }
 
 
-@lowers("QUANTIZED_SEQUENCE_LSTM", unless=_refusal)
 def sequence_lstm(job: Job, target: Target) -> Lowered:
     node, tensors = job.node, job.node.named(job.node.inputs)
     gates = [gate for gate in _GATES if BIAS.format(gate) in tensors]

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from nnexec.arithmetic.conversion import requantize_part
 from nnexec.drivers.native.job import Job
-from nnexec.drivers.native.target import Call, Lowered, Target, lowers, temporary
-from nnexec.drivers.native.views import View, copy, fill, layout_of, view
-from nnexec.drivers.reference.movement import requantize_part
+from nnexec.drivers.native.target import Call, Lowered, Target
+from nnexec.drivers.native.tensors import temporary
+from nnexec.drivers.native.views import View, broadcast, copy, fill, layout_of, view
 from nnexec.graph import Shape
 from nnexec.ops.definitions.blocks import as_image
 from nnexec.ops.definitions.padding import Margins, padded_shape
@@ -18,19 +19,10 @@ _BYTES = np.arange(256, dtype=np.uint8)
 _DEPTH_ORDER = (0, 1, 3, 2, 4, 5)
 
 
-def broadcast(target: Target, whole: Tensor, source: Tensor) -> Call:
-    return copy(target, whole, view(source).broadcast(whole.shape))
-
-
-def transpose(target: Target, output: Tensor, source: Tensor, order: tuple[int, ...]) -> Call:
-    return copy(target, output, view(source).transposed(order))
-
-
 def _moved(job: Job, target: Target, name: str, source: View) -> Lowered:
     return Lowered(name, [copy(target, job.node.output, source)])
 
 
-@lowers("TRANSPOSE")
 def permute(job: Job, target: Target) -> Lowered:
     node = job.node
     moved = [axis for axis in node.params if node.input.shape[axis] > 1]
@@ -39,39 +31,32 @@ def permute(job: Job, target: Target) -> Lowered:
     return _moved(job, target, "transpose", view(node.input).transposed(node.params))
 
 
-@lowers("RESHAPE", "SQUEEZE", "EXPAND_DIMS")
 def reshape(job: Job, target: Target) -> Lowered:
     return Lowered("view", []) if job.node.input.value is None else whole_copy(job, target)
 
 
-@lowers("READ_VARIABLE", "ASSIGN_VARIABLE")
 def whole_copy(job: Job, target: Target) -> Lowered:
     return _moved(job, target, "copy", view(job.node.input, (job.node.input.size,)))
 
 
-@lowers("SLICE", "STRIDED_SLICE")
 def strided_slice(job: Job, target: Target) -> Lowered:
     return _moved(job, target, "slice", view(job.node.input).sliced(job.node.params))
 
 
-@lowers("REVERSE")
 def reverse(job: Job, target: Target) -> Lowered:
     source, axes = view(job.node.input), job.node.params
     slices = [slice(None, None, -1 if k in axes else 1) for k in range(len(source.shape))]
     return _moved(job, target, "reverse", source.sliced(slices))
 
 
-@lowers("BROADCAST_TO")
 def broadcast_to(job: Job, target: Target) -> Lowered:
     return Lowered("broadcast", [broadcast(target, job.node.output, job.node.input)])
 
 
-@lowers("FILL")
 def fill_output(job: Job, target: Target) -> Lowered:
     return Lowered("fill", [fill(target, job.node.output, job.node.input)])
 
 
-@lowers("TILE")
 def tile(job: Job, target: Target) -> Lowered:
     source = job.node.input
     spaced = sum(((1, size) for size in source.shape), ())
@@ -89,7 +74,6 @@ def _slabs(whole: Tensor, parts: tuple[Tensor, ...], axis: int) -> Iterator[tupl
             yield part, matrix.sliced([slice(None), slice(start, end)])
 
 
-@lowers("CONCATENATION", "PACK")
 def join(job: Job, target: Target) -> Lowered:
     node, calls = job.node, []
     for part, slab in _slabs(node.output, node.inputs, node.params):
@@ -105,7 +89,6 @@ def join(job: Job, target: Target) -> Lowered:
     return Lowered("join", calls)
 
 
-@lowers("SPLIT", "SPLIT_V", "UNPACK")
 def split(job: Job, target: Target) -> Lowered:
     slabs = _slabs(job.node.input, job.node.outputs, job.node.params)
     return Lowered("split", [copy(target, *each) for each in slabs])
@@ -120,13 +103,11 @@ def _surround(
     return calls
 
 
-@lowers("PAD")
 def pad(job: Job, target: Target) -> Lowered:
     node, (source, *value) = job.node, job.node.inputs
     return Lowered("pad", _surround(target, node.output, view(source), node.params, *value))
 
 
-@lowers("MIRROR_PAD")
 def mirror_pad(job: Job, target: Target) -> Lowered:
     """Each axis mirrors what the later axes have already padded."""
     (margins, repeats_edge), whole = job.node.params, view(job.node.output)
@@ -148,7 +129,6 @@ def mirror_pad(job: Job, target: Target) -> Lowered:
     return Lowered("mirror_pad", calls)
 
 
-@lowers("CHANNEL_SHUFFLE")
 def channel_shuffle(job: Job, target: Target) -> Lowered:
     source, (groups, axis) = job.node.input, job.node.params
     outer, inner = math.prod(source.shape[:axis]), math.prod(source.shape[axis + 1 :])
@@ -156,14 +136,12 @@ def channel_shuffle(job: Job, target: Target) -> Lowered:
     return _moved(job, target, "shuffle", grouped.transposed((0, 2, 1, 3)))
 
 
-@lowers("DEPTH_TO_SPACE")
 def depth_to_space(job: Job, target: Target) -> Lowered:
     node, (height, width, _) = job.node, job.node.params
     blocks = view(node.input, (*node.input.shape[:3], height, width, node.output.shape[-1]))
     return _moved(job, target, "to_space", blocks.transposed(_DEPTH_ORDER))
 
 
-@lowers("BATCH_TO_SPACE_ND")
 def batch_to_space(job: Job, target: Target) -> Lowered:
     node, (height, width, crops) = job.node, job.node.params
     batch, (_, rows, columns, depth) = node.output.shape[0], as_image(node.input.shape)
@@ -176,7 +154,6 @@ def batch_to_space(job: Job, target: Target) -> Lowered:
     return Lowered("to_space", calls)
 
 
-@lowers("SPACE_TO_DEPTH", "SPACE_TO_BATCH_ND")
 def from_space(job: Job, target: Target) -> Lowered:
     node, (height, width, margins) = job.node, job.node.params
     source, shape, calls = node.input, as_image(node.input.shape), []
@@ -198,7 +175,6 @@ def _gathered(node: AnyNode) -> tuple[int, int, Shape]:
     return math.prod(shape[:shared]), math.prod(shape[shared:axis]), shape[axis : axis + 1]
 
 
-@lowers("GATHER", "GATHER_ND")
 def gather(job: Job, target: Target) -> Lowered:
     (source, indices), output = job.node.inputs, job.node.output
     batch, groups, sizes = _gathered(job.node)

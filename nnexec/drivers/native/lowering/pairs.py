@@ -5,24 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from nnexec.arithmetic import elementwise
+from nnexec.arithmetic.conversion import requantize
 from nnexec.arithmetic.fixedpoint import Multiplier, clamp_range
+from nnexec.drivers.native.descriptions import coding, scalings, stored
 from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.layout import Layout, flat, repeating
-from nnexec.drivers.native.passes.tables import every_value, is_byte
-from nnexec.drivers.native.target import (
-    Call,
-    Lowered,
-    Target,
-    coding,
-    constant,
-    lowers,
-    scalings,
-    stored,
-    temporary,
-)
+from nnexec.drivers.native.target import Call, Lowered, Target
+from nnexec.drivers.native.tensors import constant, every_value, is_byte, temporary
 from nnexec.drivers.native.views import View, copy, layout_of, view
-from nnexec.drivers.reference import elementwise, evaluate
-from nnexec.drivers.reference.conversion import requantize
+from nnexec.drivers.reference.driver import evaluate
 from nnexec.graph import Lifetime, Operand, OperandType
 from nnexec.ops.node import AnyNode, Tensor
 
@@ -124,7 +116,7 @@ def _is_plain(node: AnyNode) -> bool:
     return node.input.dtype == np.int32 and node.type in plain
 
 
-def _refusal(node: AnyNode) -> str | None:
+def pair_refusal(node: AnyNode) -> str | None:
     source = node.input
     if node.type.startswith("LOGICAL"):
         return None
@@ -136,18 +128,6 @@ def _refusal(node: AnyNode) -> str | None:
     return None if fits else f"it is on {source.operand.type.label}"
 
 
-@lowers(
-    "ADD",
-    "SUB",
-    "MUL",
-    "DIV",
-    "FLOOR_DIV",
-    "FLOOR_MOD",
-    "SHIFTED_ADD",
-    "SHIFTED_SUB",
-    unless=_refusal,
-)
-@lowers("SQUARED_DIFFERENCE", "PRELU", *_EXTREMES, *_VERDICTS, unless=_refusal)
 def pair(job: Job, target: Target) -> Lowered:
     node, output = job.node, job.node.output
     sources = [view(each) for each in node.inputs]
@@ -160,11 +140,10 @@ def pair(job: Job, target: Target) -> Lowered:
     return Lowered(node.type.lower(), [*calls, Call(kernel, operands, output.size / 2)])
 
 
-def _select_refusal(node: AnyNode) -> str | None:
+def select_refusal(node: AnyNode) -> str | None:
     return f"it is on {node.output.dtype}" if node.output.dtype.itemsize > 8 else None
 
 
-@lowers("SELECT", "SELECT_V2", unless=_select_refusal)
 def select(job: Job, target: Target) -> Lowered:
     node, output, (condition, *choices) = job.node, job.node.output, job.node.inputs
     rescales = []
@@ -182,11 +161,10 @@ def _choose(target: Target, output: Tensor, sources: list[View]) -> list[Call]:
     return [*calls, Call(target.kernels.Select(layout), operands, output.nbytes / 8)]
 
 
-def _one_hot_refusal(node: AnyNode) -> str | None:
-    return _select_refusal(node) if node.input.dtype == np.int32 else "its indices are not int32"
+def one_hot_refusal(node: AnyNode) -> str | None:
+    return select_refusal(node) if node.input.dtype == np.int32 else "its indices are not int32"
 
 
-@lowers("ONE_HOT", unless=_one_hot_refusal)
 def one_hot(job: Job, target: Target) -> Lowered:
     """Compares the indices with each position, then selects."""
     (indices, *values), output, axis = job.node.inputs, job.node.output, job.node.params

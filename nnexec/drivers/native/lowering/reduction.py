@@ -6,28 +6,19 @@ from typing import Any
 import numpy as np
 
 from nnexec.arithmetic.fixedpoint import to_multiplier
-from nnexec.drivers.native.job import Job
-from nnexec.drivers.native.target import (
-    Call,
-    Lowered,
-    Target,
-    coding,
-    flip,
-    lowers,
-    not_quant8,
-    not_quantized,
-    scalings,
-    stored,
-    temporary,
-)
-from nnexec.drivers.native.views import copy, view
-from nnexec.drivers.reference.normalization import (
+from nnexec.arithmetic.reduction import mean_multiplier, product_share
+from nnexec.arithmetic.softmax import (
     softmax16_knots,
     softmax16_multiplier,
     softmax_arguments,
     softmax_exponentials,
 )
-from nnexec.drivers.reference.reduction import mean_multiplier, product_share
+from nnexec.drivers.native.descriptions import coding, flip, scalings, stored
+from nnexec.drivers.native.job import Job
+from nnexec.drivers.native.refusals import not_quantized
+from nnexec.drivers.native.target import Call, Lowered, Target
+from nnexec.drivers.native.tensors import temporary
+from nnexec.drivers.native.views import copy, view
 from nnexec.graph import Shape
 from nnexec.ops.node import AnyNode, Tensor
 
@@ -43,7 +34,7 @@ def _around(shape: Shape, first: int, end: int) -> dict[str, int]:
     return {"outer": outer, "count": count, "inner": inner}
 
 
-def _reduce_refusal(node: AnyNode) -> str | None:
+def reduce_refusal(node: AnyNode) -> str | None:
     if not node.input.size:
         return "its input is empty"
     if node.type == "REDUCE_PROD" and node.input.is_quantized and product_share(node).exponent > 14:
@@ -66,7 +57,6 @@ def with_adjacent_axes(target: Target, node: AnyNode) -> tuple[list[Call], Tenso
     return calls, source, shape
 
 
-@lowers(*_SUMS, *_LEAST, "REDUCE_MAX", "REDUCE_ANY", "REDUCE_PROD", unless=_reduce_refusal)
 def reduce(job: Job, target: Target) -> Lowered:
     node = job.node
     calls, source, shape = with_adjacent_axes(target, node)
@@ -85,13 +75,12 @@ def reduce(job: Job, target: Target) -> Lowered:
     return Lowered(node.type.lower(), calls)
 
 
-def _arg_refusal(node: AnyNode) -> str | None:
+def arg_refusal(node: AnyNode) -> str | None:
     if node.input.dtype.itemsize > 1:
         return f"its input is {node.input.dtype}"
     return "its axis is too long" if node.input.shape[node.params] >= _MAX_ARG_COUNT else None
 
 
-@lowers("ARGMAX", "ARGMIN", unless=_arg_refusal)
 def arg_extreme(job: Job, target: Target) -> Lowered:
     node = job.node
     kernel = target.kernels.ArgMax(
@@ -103,12 +92,11 @@ def arg_extreme(job: Job, target: Target) -> Lowered:
     return Lowered(node.type.lower(), [Call(kernel, (node.output, node.input), cycles)])
 
 
-def _top_refusal(node: AnyNode) -> str | None:
+def top_refusal(node: AnyNode) -> str | None:
     fits = node.input.dtype in (np.uint8, np.int8, np.int16, np.int32)
     return None if fits else f"its input is {node.input.dtype}"
 
 
-@lowers("TOPK_V2", unless=_top_refusal)
 def top_k(job: Job, target: Target) -> Lowered:
     node, source, (values, indices) = job.node, job.node.input, job.node.outputs
     count, index_bytes = source.shape[-1], indices.dtype.itemsize
@@ -154,8 +142,6 @@ def along_axis(
     ]
 
 
-@lowers("SOFTMAX", unless=not_quantized)
-@lowers("LOG_SOFTMAX", "L2_NORMALIZATION", unless=not_quant8)
 def normalize(job: Job, target: Target) -> Lowered:
     node, source, output = job.node, job.node.input, job.node.output
     axis = node.params if node.type == "L2_NORMALIZATION" else node.params.axis

@@ -6,13 +6,13 @@ import numpy as np
 
 from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.layout import Layout
-from nnexec.drivers.native.target import Call, Lowered, Target, lowers
+from nnexec.drivers.native.target import Call, Lowered, Target
 from nnexec.ops.node import AnyNode
 
 _LONGEST = 2**16  # a thread's scratch grows with the length
 
 
-def _refusal(node: AnyNode) -> str | None:
+def spectrum_refusal(node: AnyNode) -> str | None:
     height, length = node.params
     if height != 1 or node.input.shape[-2] != 1 or not node.input.size:
         return "it does not transform single rows"
@@ -20,7 +20,6 @@ def _refusal(node: AnyNode) -> str | None:
     return None if fits else f"its length is not a power of two from 2 to {_LONGEST}"
 
 
-@lowers("RFFT2D", unless=_refusal)
 def spectrum(job: Job, target: Target) -> Lowered:
     node, length, width = job.node, job.node.params[1], job.node.input.shape[-1]
     rows, turns = node.input.size // width, np.exp(np.arange(length) * (-2j * np.pi / length))
@@ -29,13 +28,12 @@ def spectrum(job: Job, target: Target) -> Lowered:
     return Lowered("rfft", [Call(kernel, (node.output, node.input), cycles)])
 
 
-def _part_refusal(node: AnyNode) -> str | None:
+def part_refusal(node: AnyNode) -> str | None:
     source, output = node.input.dtype, node.output.dtype
     fits = source == np.complex64 and output == np.float32
     return None if fits else f"it converts {source} to {output}"
 
 
-@lowers("REAL", "IMAG", "CAST", unless=_part_refusal)
 def complex_part(job: Job, target: Target) -> Lowered:
     node, size = job.node, job.node.output.size
     kernel = target.kernels.Copy(Layout(1, (4, 4), [(size, (4, 8))]))

@@ -1,1 +1,1 @@
-"""Rewrites of the graph that come before lowering."""
+"""Rewrites of the graph that come before lowering. pipeline.py lists them."""

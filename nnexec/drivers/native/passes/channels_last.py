@@ -4,13 +4,12 @@ An NCHW layer comes as a node between two transposes. This pass moves the second
 elementwise operations that follow, however many read it, until the next layer's first undoes it.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from nnexec.drivers.native.target import constant, temporary
+from nnexec.drivers.native.refusals import Refusal
+from nnexec.drivers.native.tensors import constant, temporary
 from nnexec.ops.node import AnyNode, Node, Tensor
-
-CHANNELS_LAST = "channels_last"
 
 _TO_NHWC, _TO_NCHW, _IN_PLACE = (0, 2, 3, 1), (0, 3, 1, 2), (0, 1, 2, 3)
 _ELEMENTWISE = {"ADD", "SUB", "MUL", "DIV", "MAXIMUM", "MINIMUM", "PRELU"}
@@ -44,7 +43,7 @@ def _in_nhwc(node: AnyNode, twins: dict[Tensor, Tensor]) -> AnyNode | None:
 
 
 def keep_channels_last(
-    nodes: Sequence[AnyNode], keep: Collection[Tensor], refusal: Callable[[AnyNode], str | None]
+    nodes: Sequence[AnyNode], keep: Collection[Tensor], refusal: Refusal
 ) -> Sequence[AnyNode]:
     twins: dict[Tensor, Tensor] = {}
     result: list[AnyNode] = []

@@ -7,14 +7,13 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
-from nnexec.drivers.native.job import SILU, TABLE, Job
-from nnexec.drivers.native.passes.tables import is_byte, tabulate, variables
+from nnexec.drivers.native.job import CONVOLUTIONS, PRODUCTS, SILU, TABLE, Job
+from nnexec.drivers.native.passes.tables import tabulate, variables
+from nnexec.drivers.native.tensors import is_byte
 from nnexec.ops.definitions.window import Window
 from nnexec.ops.node import AnyNode, Tensor
 
-_CONVOLUTIONS = ("CONV_2D", "DEPTHWISE_CONV_2D")
 _MAX_COVERED = 64  # each merger copies the list, so a long chain would take quadratic time
-_PRODUCTS = (*_CONVOLUTIONS, "FULLY_CONNECTED", "TRANSPOSE_CONV_2D", "BATCH_MATMUL")
 
 # The job that writes a tensor, if nothing but the job at hand needs that tensor.
 Feeder = Callable[[Tensor], Job | None]
@@ -44,7 +43,7 @@ def finish_with_table(job: Job, feeder: Feeder) -> Job | None:
     if node.type != TABLE or not (is_byte(node.input) and is_byte(node.output)):
         return None
     by = feeder(node.input)
-    if not by or by.node.type not in _PRODUCTS or by.table is not None:
+    if not by or by.node.type not in PRODUCTS or by.table is not None:
         return None
     return Job(by.node, by.covers + job.covers, node.params, node.output)
 
@@ -52,7 +51,7 @@ def finish_with_table(job: Job, feeder: Feeder) -> Job | None:
 def absorb_padding(job: Job, feeder: Feeder) -> Job | None:
     """A convolution pads with zeros by itself."""
     node = job.node
-    by = feeder(node.input) if node.type in _CONVOLUTIONS else None
+    by = feeder(node.input) if node.type in CONVOLUTIONS else None
     if not by or by.node.type != "PAD" or len(by.node.inputs) > 1:
         return None
     source, (batch, *margins, channels) = by.node.input, by.node.params
@@ -86,15 +85,6 @@ def merge_silu(job: Job, feeder: Feeder) -> Job | None:
         if (by := feeder(gate)) and by.node.type == "LOGISTIC" and by.node.input is source:
             return Job(replace(node, type=SILU, inputs=(source,)), by.covers + job.covers)
     return None
-
-
-PASSES: dict[str, Rule] = {
-    "merged_transposes": merge_transposes,
-    "table_chains": chain_tables,
-    "merged_silu": merge_silu,
-    "absorbed_padding": absorb_padding,
-    "output_tables": finish_with_table,
-}
 
 
 def apply(rule: Rule, jobs: Sequence[Job], keep: Collection[Tensor]) -> list[Job]:

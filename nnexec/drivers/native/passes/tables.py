@@ -3,7 +3,8 @@
 import numpy as np
 
 from nnexec.drivers.native.job import TABLE
-from nnexec.drivers.reference import evaluate
+from nnexec.drivers.native.tensors import every_value, is_byte
+from nnexec.drivers.reference.driver import evaluate
 from nnexec.graph import Array
 from nnexec.ops import ENTRIES
 from nnexec.ops.definitions import elementwise
@@ -31,18 +32,6 @@ def variables(node: AnyNode) -> set[Tensor] | None:
         return None
     fits = all(each.size == output.size for each in found)
     return found if fits else None
-
-
-def is_byte(tensor: Tensor) -> bool:
-    return tensor.dtype in (np.uint8, np.int8) and tensor.operand.type is not PER_CHANNEL
-
-
-def every_value(tensor: Tensor) -> Array:
-    """In the order of a table's entries."""
-    if tensor.dtype == bool:
-        return np.arange(256).astype(bool)
-    size = tensor.dtype.itemsize
-    return np.arange(256**size, dtype=f"u{size}").view(tensor.dtype)
 
 
 def table_source(node: AnyNode) -> Tensor | None:

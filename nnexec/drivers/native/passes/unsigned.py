@@ -5,13 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnexec.drivers.native.job import Job
+from nnexec.drivers.native.job import PLAIN_LAYERS, Job
 from nnexec.graph import Quantization
 from nnexec.ops.node import Tensor
 from nnexec.ops.types import QS8, QU8
-
-UNSIGNED_ACTIVATIONS = "unsigned_activations"
-_LAYERS = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
 
 
 def _twin(tensor: Tensor) -> Tensor:
@@ -23,16 +20,16 @@ def _twin(tensor: Tensor) -> Tensor:
 
 
 def keep_unsigned(jobs: Sequence[Job], keep: Collection[Tensor]) -> list[Job]:
-    layers = [job for job in jobs if job.node.type in _LAYERS]
+    layers = [job for job in jobs if job.node.type in PLAIN_LAYERS]
     private = {job.outputs[0] for job in layers if job.outputs[0].operand.type is QS8}
     private.difference_update(keep)
     for job in jobs:
-        private.difference_update(job.node.inputs[job.node.type in _LAYERS :])
+        private.difference_update(job.node.inputs[job.node.type in PLAIN_LAYERS :])
     twins = {tensor: _twin(tensor) for tensor in private}
 
     def rewritten(job: Job) -> Job:
         node = job.node
-        if node.type not in _LAYERS:
+        if node.type not in PLAIN_LAYERS:
             return job
         node = replace(node, inputs=(twins.get(node.input, node.input), *node.inputs[1:]))
         if (twin := twins.get(job.outputs[0])) is None:

@@ -1,0 +1,160 @@
+"""Which lowering takes an operation, and when it refuses.
+
+A node goes to the first row that names its type and whose `when` holds. That row's `unless` alone
+decides whether the driver refuses the node. Elementwise functions of one 8-bit or int16 tensor
+never get here under their own type: a pass has made them TABLE nodes.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from nnexec.arithmetic.dynamic_range import is_dynamic_range
+from nnexec.drivers.native.job import REQUANTIZE, SILU, TABLE, Job
+from nnexec.drivers.native.layers import convolution, dynamic_range, matmul, transposed
+from nnexec.drivers.native.lowering import (
+    elementwise,
+    float_lstm,
+    float_reduction,
+    floats,
+    image,
+    integer_lstm,
+    movement,
+    pairs,
+    reduction,
+    spectral,
+)
+from nnexec.drivers.native.refusals import Refusal, not_float32, not_quant8, not_quantized
+from nnexec.drivers.native.target import Lowered, Lowering, Target
+from nnexec.ops.node import AnyNode
+
+
+def _always(node: AnyNode) -> bool:
+    return True
+
+
+def _on_float32(node: AnyNode) -> bool:
+    return node.input.dtype == np.float32
+
+
+def _on_complex64(node: AnyNode) -> bool:
+    return node.input.dtype == np.complex64
+
+
+def _with_dynamic_range(node: AnyNode) -> bool:
+    return is_dynamic_range(*node.inputs[:2])
+
+
+class Row(NamedTuple):
+    types: str  # separated by spaces
+    lowering: Lowering
+    unless: Refusal = lambda node: None
+    when: Callable[[AnyNode], bool] = _always
+
+
+def _dynamic_range(layer: Row) -> Row:
+    """The same layer with a float input, which is quantized first."""
+    lowering = partial(dynamic_range.lower_around, layer.lowering)
+    return layer._replace(lowering=lowering, when=_with_dynamic_range)
+
+
+_LAYERS = (
+    Row("CONV_2D", convolution.conv_2d, convolution.refusal),
+    Row("DEPTHWISE_CONV_2D", convolution.depthwise_conv_2d, convolution.refusal),
+    Row("FULLY_CONNECTED", convolution.fully_connected, convolution.refusal),
+    Row("TRANSPOSE_CONV_2D", transposed.transpose_conv_2d, transposed.refusal),
+    Row("BATCH_MATMUL", matmul.batch_matmul, matmul.refusal),
+)
+_POOLS = "AVERAGE_POOL_2D MAX_POOL_2D"
+_REDUCTIONS = "MEAN REDUCE_SUM REDUCE_MAX REDUCE_MIN"
+_PAIRS = "ADD SUB MUL DIV PRELU SQUARED_DIFFERENCE MAXIMUM MINIMUM"
+
+ROWS = (
+    # Layers
+    *map(_dynamic_range, _LAYERS),
+    *_LAYERS,
+    # Sequences
+    Row("UNIDIRECTIONAL_SEQUENCE_LSTM", float_lstm.sequence_lstm, float_lstm.refusal),
+    Row("QUANTIZED_SEQUENCE_LSTM", integer_lstm.sequence_lstm, integer_lstm.refusal),
+    Row("RFFT2D", spectral.spectrum, spectral.spectrum_refusal),
+    # Functions of one tensor
+    Row(TABLE, elementwise.table),
+    Row(REQUANTIZE, elementwise.requantize),
+    Row("CAST", spectral.complex_part, spectral.part_refusal, when=_on_complex64),
+    Row("REAL IMAG", spectral.complex_part, spectral.part_refusal),
+    Row("CAST QUANTIZE SQRT", elementwise.convert, elementwise.conversion_refusal),
+    Row("RELU RELU1 RELU6 RELU_0_TO_1 LEAKY_RELU ELU HARD_SWISH", floats.curve, not_float32),
+    Row(
+        f"LOGISTIC {SILU} TANH GELU ABS NEG SQUARE RSQRT EXP LOG SIN COS", floats.curve, not_float32
+    ),
+    # Functions of several tensors
+    Row(_PAIRS, floats.pair, when=_on_float32),
+    Row(_PAIRS, pairs.pair, pairs.pair_refusal),
+    Row("FLOOR_DIV FLOOR_MOD SHIFTED_ADD SHIFTED_SUB", pairs.pair, pairs.pair_refusal),
+    Row("EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL", pairs.pair, pairs.pair_refusal),
+    Row("LOGICAL_OR LOGICAL_AND", pairs.pair, pairs.pair_refusal),
+    Row("POW", floats.power, not_float32),
+    Row("SELECT SELECT_V2", pairs.select, pairs.select_refusal),
+    Row("ONE_HOT", pairs.one_hot, pairs.one_hot_refusal),
+    # Images
+    Row(_POOLS, float_reduction.pool, float_reduction.refusal, when=_on_float32),
+    Row(_POOLS, image.pool, image.pool_refusal),
+    Row("RESIZE_BILINEAR", float_reduction.resize, float_reduction.refusal, when=_on_float32),
+    Row("RESIZE_BILINEAR", image.resize, not_quantized),
+    Row("RESIZE_NEAREST_NEIGHBOR", image.resize),
+    # Along axes
+    Row(_REDUCTIONS, float_reduction.reduce, float_reduction.refusal, when=_on_float32),
+    Row(_REDUCTIONS, reduction.reduce, reduction.reduce_refusal),
+    Row("REDUCE_ANY REDUCE_ALL REDUCE_PROD", reduction.reduce, reduction.reduce_refusal),
+    Row("ARGMAX ARGMIN", reduction.arg_extreme, reduction.arg_refusal),
+    Row("TOPK_V2", reduction.top_k, reduction.top_refusal),
+    Row("SOFTMAX", float_reduction.softmax, float_reduction.refusal, when=_on_float32),
+    Row("SOFTMAX", reduction.normalize, not_quantized),
+    Row("LOG_SOFTMAX L2_NORMALIZATION", reduction.normalize, not_quant8),
+    # Movement
+    Row("TRANSPOSE", movement.permute),
+    Row("RESHAPE SQUEEZE EXPAND_DIMS", movement.reshape),
+    Row("READ_VARIABLE ASSIGN_VARIABLE", movement.whole_copy),
+    Row("SLICE STRIDED_SLICE", movement.strided_slice),
+    Row("REVERSE", movement.reverse),
+    Row("BROADCAST_TO", movement.broadcast_to),
+    Row("FILL", movement.fill_output),
+    Row("TILE", movement.tile),
+    Row("CONCATENATION PACK", movement.join),
+    Row("SPLIT SPLIT_V UNPACK", movement.split),
+    Row("PAD", movement.pad),
+    Row("MIRROR_PAD", movement.mirror_pad),
+    Row("CHANNEL_SHUFFLE", movement.channel_shuffle),
+    Row("DEPTH_TO_SPACE", movement.depth_to_space),
+    Row("BATCH_TO_SPACE_ND", movement.batch_to_space),
+    Row("SPACE_TO_DEPTH SPACE_TO_BATCH_ND", movement.from_space),
+    Row("GATHER GATHER_ND", movement.gather),
+)
+
+
+def _by_type() -> dict[str, list[Row]]:
+    rows: dict[str, list[Row]] = {}
+    for row in ROWS:
+        for name in row.types.split():
+            rows.setdefault(name, []).append(row)
+    return rows
+
+
+ROWS_BY_TYPE = _by_type()
+
+
+def _row(node: AnyNode) -> Row:
+    """Each type's last row has no `when`."""
+    return next(row for row in ROWS_BY_TYPE[node.type] if row.when(node))
+
+
+def refusal(node: AnyNode) -> str | None:
+    if node.type not in ROWS_BY_TYPE:
+        return f"it has no kernel for {node.input.operand.type.label}"
+    return _row(node).unless(node)
+
+
+def lower(job: Job, target: Target) -> Lowered:
+    return _row(job.node).lowering(job, target)

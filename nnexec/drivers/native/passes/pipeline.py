@@ -1,0 +1,84 @@
+"""All the passes, in the order in which they run."""
+
+from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
+
+from nnexec.drivers.native.job import Job
+from nnexec.drivers.native.passes import fusion
+from nnexec.drivers.native.passes.channels_last import keep_channels_last
+from nnexec.drivers.native.passes.tables import table_source, tabulate
+from nnexec.drivers.native.passes.unsigned import keep_unsigned
+from nnexec.drivers.native.refusals import Refusal
+from nnexec.drivers.native.target import Target
+from nnexec.ops.node import AnyNode, Tensor
+
+
+class Scope(NamedTuple):
+    """What a pass may know besides the jobs."""
+
+    keep: Collection[Tensor]  # others read these, so they must be written as they are
+    target: Target
+    refusal: Refusal  # the driver's, for the nodes that a pass makes
+
+
+Rewrite = Callable[[list[Job], Scope], list[Job]]
+
+
+class Pass(NamedTuple):
+    switch: str | None  # its name in `compile(without=[...])`, or None if it must run
+    rewrite: Rewrite
+
+
+def _as_jobs(nodes: Sequence[AnyNode]) -> list[Job]:
+    return [Job(node, (node,)) for node in nodes]
+
+
+def _channels_last(jobs: list[Job], scope: Scope) -> list[Job]:
+    """It rewrites nodes, so it must run before any pass that merges them."""
+    nodes = [job.node for job in jobs]
+    moved = keep_channels_last(nodes, scope.keep, scope.refusal)
+    return jobs if moved is nodes else _as_jobs(moved)
+
+
+def _drop_empty(jobs: list[Job], scope: Scope) -> list[Job]:
+    return [job for job in jobs if any(tensor.size for tensor in job.outputs)]
+
+
+def _make_tables(jobs: list[Job], scope: Scope) -> list[Job]:
+    return [
+        Job(tabulate(job.node, source, {}), job.covers)
+        if (source := table_source(job.node))
+        else job
+        for job in jobs
+    ]
+
+
+def _fusing(rule: fusion.Rule) -> Rewrite:
+    return lambda jobs, scope: fusion.apply(rule, jobs, scope.keep)
+
+
+def _unsigned_activations(jobs: list[Job], scope: Scope) -> list[Job]:
+    """Only builds that multiply unsigned activations gain by it."""
+    return jobs if scope.target.kernels.staged_center else keep_unsigned(jobs, scope.keep)
+
+
+PASSES = (
+    Pass("channels_last", _channels_last),
+    Pass(None, _drop_empty),
+    Pass(None, _make_tables),
+    Pass("merged_transposes", _fusing(fusion.merge_transposes)),
+    Pass("table_chains", _fusing(fusion.chain_tables)),
+    Pass("merged_silu", _fusing(fusion.merge_silu)),
+    Pass("absorbed_padding", _fusing(fusion.absorb_padding)),
+    Pass("output_tables", _fusing(fusion.finish_with_table)),
+    Pass("unsigned_activations", _unsigned_activations),
+)
+SWITCHES = tuple(each.switch for each in PASSES if each.switch)
+
+
+def run_passes(nodes: Sequence[AnyNode], scope: Scope) -> list[Job]:
+    jobs = _as_jobs(nodes)
+    for switch, rewrite in PASSES:
+        if switch not in scope.target.options.without:
+            jobs = rewrite(jobs, scope)
+    return jobs
