@@ -1,13 +1,23 @@
 """Executions that run on other threads, and wait for each other."""
 
+import gc
 import os
+import sys
+import threading
+import tracemalloc
+import weakref
 from concurrent.futures import Future
+from functools import partial
+from time import perf_counter
 
 import numpy as np
 import pytest
 
 import nnexec
 from nnexec import Execution, ResultCode
+from nnexec.runtime.nnapi.alarms import ALARMS
+from nnexec.runtime.nnapi.futures import when_done
+from tests.drivers.native.test_threads import eventually
 from tests.runtime.graphs import unary
 
 PATIENCE = 60  # seconds; only a deadlock takes so long
@@ -78,6 +88,92 @@ def test_a_cancelled_execution_does_not_run_and_can_start_again(x):
 def test_a_deadline_ends_a_wait(x):
     future = increment(x, timeout=0.01).start(after=[Future()])
     assert (future.exception(PATIENCE).code, x) == (ResultCode.MISSED_DEADLINE_PERSISTENT, 0)
+
+
+def test_executions_that_wait_with_a_timeout_share_one_thread(x):
+    gate, before = Future(), threading.active_count()
+    waiting = [Execution(INCREMENT, [x], [None], timeout=600).start([gate]) for _ in range(2000)]
+    assert threading.active_count() <= before + 1
+    hasty = increment(x, timeout=0.01).start([gate])  # its deadline comes before all of theirs
+    assert hasty.exception(PATIENCE).code is ResultCode.MISSED_DEADLINE_PERSISTENT
+    gate.set_result(None)
+    assert all(future.result(PATIENCE) for future in waiting)
+
+
+@pytest.mark.parametrize("end", ["success", "deadline"])
+def test_a_finished_execution_is_let_go(x, end):
+    gate, execution = Future(), increment(x, timeout=0.01 if end == "deadline" else 600)
+    future, alive = execution.start([gate]), weakref.ref(execution)
+    if end == "success":
+        gate.set_result(None)
+    future.exception(PATIENCE)
+    del execution, future
+    assert eventually(lambda: gc.collect() >= 0 and alive() is None)
+
+
+def test_cancelled_alarms_leave_nothing_behind():
+    first = ALARMS.set(perf_counter() + 300, print)  # the others lie behind it in the heap
+    tracemalloc.start()
+    try:
+        for _ in range(20_000):
+            ALARMS.cancel(ALARMS.set(perf_counter() + 600, print))
+        held = tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+        ALARMS.cancel(first)
+    assert held < 100_000
+
+
+def test_an_alarm_that_raises_does_not_silence_the_next(monkeypatch):
+    reported, rung = [], threading.Event()
+    monkeypatch.setattr(sys, "excepthook", lambda kind, *_: reported.append(kind))
+    ALARMS.set(0, lambda: 1 / 0)
+    ALARMS.set(1, rung.set)
+    assert rung.wait(PATIENCE)
+    assert reported == [ZeroDivisionError]
+
+
+def test_work_runs_once_when_the_deadline_and_the_futures_race():
+    calls, gates = [], [Future() for _ in range(1000)]
+    for k, gate in enumerate(gates):
+        when_done([gate], perf_counter() + k % 20 * 1e-5, partial(calls.append, k))
+        if k % 2 == 0:
+            gate.set_result(None)
+    assert eventually(lambda: len(calls) >= len(gates))
+    for gate in gates[1::2]:
+        gate.set_result(None)
+    last = threading.Event()
+    when_done([], None, last.set)
+    assert last.wait(PATIENCE)
+    assert sorted(calls) == list(range(len(gates)))
+
+
+def test_an_execution_whose_start_fails_never_runs_and_is_usable(x):
+    class Full(Future):
+        def add_done_callback(self, _):
+            raise MemoryError
+
+    gate, execution = Future(), increment(x, timeout=600)
+    with pytest.raises(MemoryError, match="out of memory"):
+        execution.start([gate, Full()])
+    gate.set_result(None)
+    execution.start().result(PATIENCE)
+    assert x == 1
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_keeps_its_own_deadlines(x):
+    def missed():
+        return increment(x, timeout=0.01).start([Future()]).exception(PATIENCE).code
+
+    code = missed()
+    if not (child := os.fork()):
+        status = 1
+        try:
+            status = missed() is not code
+        finally:
+            os._exit(status)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 0
 
 
 def test_only_futures_are_waited_for(x):
