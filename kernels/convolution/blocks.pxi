@@ -14,7 +14,7 @@ cdef struct Blocking:
     Py_ssize_t height
     Py_ssize_t width
 
-cdef struct Visit:
+cdef struct Visit:  # the units of one block that a task computes
     Py_ssize_t block
     Py_ssize_t first_panel
     Py_ssize_t end_panel

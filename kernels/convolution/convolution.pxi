@@ -3,216 +3,246 @@
 # A block's input is staged once, or read in place if it needs neither padding nor conversion.
 # Then each panel multiplies and finishes the block's pixels.
 
+from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.string cimport memset
+
 cdef enum:
     CHUNK_ROWS = 48  # whose sums stay in L1
     SUMS_BYTES = (CHUNK_ROWS + 4) * 2 * VECTOR_BYTES
     TERMS_AT = 3 * SUMS_BYTES  # after the sums, and room for them in int64
+
+cdef struct ConvolutionRecord:
+    const Weights* weights
+    const Epilogue* epilogue
+    Image image
+    Coding coding  # of the input, as it is staged
+    Blocking blocking
+    bint gather, in_place
+    Py_ssize_t growth  # 2 if bytes are staged as words, otherwise 1
+    Py_ssize_t weights_at, staged_at  # in scratch
+    const Py_ssize_t* row_offsets  # of each of a block's pixels, in its staged input
+    const Run* runs
+    const Py_ssize_t* first_runs  # where each panel's start, and where the last one's end
+    const uint8_t* excess  # NULL, or the weights' excess as one more channel of them
+
+
+cdef const uint8_t* stage_block(
+    const ConvolutionRecord* layer, uint8_t** operands, const Block* block, uint8_t* scratch
+) noexcept nogil:
+    cdef const Image* image = &layer.image
+    cdef Py_ssize_t line = image.columns.size * image.pixel_bytes
+    cdef const uint8_t* source = operands[INPUT] + block.image * image.rows.size * line
+    if layer.in_place:
+        source += block.top * image.rows.stride * line
+        return source + block.left * image.columns.stride * image.pixel_bytes
+    cdef Coding coding = layer.coding
+    cdef const RowCoding* quantized = find_codings(layer.epilogue, operands, block.image, 0)
+    if quantized:  # padding needs its zero point; layers that code each pixel have no padding
+        coding.zero_point = quantized.zero_point
+        coding.zero_point ^= STAGED_CENTER if layer.weights.kind == BYTES else 0
+    cdef Stager stager = stager_for(scratch + layer.staged_at, &coding, layer.growth)
+    if layer.gather:
+        stage_windows(stager, source, image, block)
+    else:
+        stage_band(stager, source, image, block, reach(&image.columns, layer.blocking.width))
+    return scratch + layer.staged_at
+
+
+cdef void multiply_excess(
+    const ConvolutionRecord* layer, const uint8_t* staged, int32_t* terms, Py_ssize_t rows
+) noexcept nogil:
+    """Gives each row's term. It takes rows in fours, so it writes up to three too many."""
+    cdef Py_ssize_t row, segment, at, start, length = layer.weights.length
+    cdef const uint8_t* starts[4]
+    cdef vec totals[4]
+    cdef vec excess
+    cdef int i
+    for row from 0 <= row < rows by 4:
+        for i in range(4):
+            totals[i] = splat(0)
+            starts[i] = staged + layer.row_offsets[min(row + i, rows - 1)]
+        for segment in range(layer.weights.segments):
+            start = layer.runs[segment].start
+            for at from 0 <= at < length by VECTOR_BYTES:
+                excess = load(layer.excess + at)
+                for i in range(4):
+                    totals[i] = dot_full_bytes(totals[i], load(starts[i] + start + at), excess)
+        store_sums_of_lanes(terms + row, totals)
+
+
+cdef inline void compute_panel(
+    const ConvolutionRecord* layer,
+    Product* product,
+    Py_ssize_t panel,
+    Destination to,
+    uint8_t* scratch,
+) noexcept nogil:
+    cdef const Epilogue* epilogue = layer.epilogue
+    cdef Py_ssize_t row = 0, rows = to.rows
+    cdef Elements kind = layer.weights.kind
+    cdef int vectors = vectors_for(to.width)
+    cdef vec* sums = <vec*>scratch
+    if finishes_tiles(epilogue, panel, to.width):
+        row = multiply_and_finish(product, epilogue, panel, &to, kind)
+        to.start += row * to.stride
+    while row < rows:
+        to.rows = min(rows - row, CHUNK_ROWS)
+        if epilogue.kind == WIDE_EPILOGUE:
+            to.carried = <int64_t*>(scratch + SUMS_BYTES)
+            multiply_wide(product[0], row, row + to.rows, sums, <int64_t*>to.carried, vectors)
+        else:
+            multiply(product, row, row + to.rows, sums, vectors, kind)
+        finish_sums(epilogue, sums, panel, &to)
+        to.start += to.rows * to.stride
+        if epilogue.dynamic_range.codes_pixels:
+            to.codings += to.rows
+        row += to.rows
+
+
+cdef void compute_block(
+    const ConvolutionRecord* layer,
+    uint8_t** operands,
+    const Block* block,
+    Visit visit,
+    uint8_t* scratch,
+) noexcept nogil:
+    cdef const Weights* weights = layer.weights
+    cdef const Epilogue* epilogue = layer.epilogue
+    cdef const uint8_t* staged = stage_block(layer, operands, block, scratch)
+    cdef Py_ssize_t pixel = first_pixel(&layer.image, block)
+    cdef uint8_t* target = operands[OUTPUT] + pixel * epilogue.pixel_bytes
+    cdef const RowCoding* codings = find_codings(epilogue, operands, block.image, pixel)
+    cdef const uint8_t* biases = find_bias(epilogue, operands)
+    cdef int32_t* terms = <int32_t*>(scratch + TERMS_AT)
+    cdef Py_ssize_t group_bytes = layer.image.pixel_bytes // weights.groups * layer.growth
+    cdef Py_ssize_t rows = block.height * block.width, group_end = visit.first_panel, panel
+    cdef vec bias[2]
+    cdef int j
+    cdef Destination to
+    cdef Product product
+    product.row_offsets, product.row_terms = layer.row_offsets, terms if layer.excess else NULL
+    product.bias, product.upcoming_step = bias, prefetch_step(rows)
+    for panel in range(visit.first_panel, visit.end_panel):
+        if panel == group_end:
+            product.staged = staged + panel // epilogue.group_panels * group_bytes
+            group_end = round_up(panel + 1, epilogue.group_panels)
+            if layer.excess:
+                multiply_excess(layer, product.staged, terms, rows)
+        product.runs = layer.runs + layer.first_runs[panel]
+        product.runs_end = layer.runs + layer.first_runs[panel + 1]
+        for j in range(2):
+            bias[j] = load(biases + (2 * panel + j) * VECTOR_BYTES)
+        if weights.source == PACKED_CONSTANT:
+            product.weights = packed_panel(weights, panel)
+            product.upcoming = <const uint8_t*>packed_panel(weights, panel + 1)
+        else:
+            product.weights = <vec*>(scratch + layer.weights_at)
+            product.upcoming = operands[WEIGHTS] + block.image * weights.image_bytes
+            pack_runtime_panel(weights, <vec*>product.weights, bias, product.upcoming, panel)
+        to = destination(epilogue, target, panel, rows)
+        to.codings = codings
+        compute_panel(layer, &product, panel, to, scratch)
+
+
+cdef Status run_convolution(
+    const void* record, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
+) noexcept nogil:
+    cdef const ConvolutionRecord* layer = <const ConvolutionRecord*>record
+    cdef Visit visit
+    cdef Block block
+    cdef unsigned rounding = set_rounding_for(layer.epilogue)
+    while begin < end:
+        visit = next_visit(&begin, end, layer.epilogue.panel_count)
+        block = find_block(&layer.image, &layer.blocking, visit.block)
+        compute_block(layer, operands, &block, visit, scratch)
+    restore_rounding(rounding)
+    return OK
 
 
 cdef inline bint is_unpadded(const Axis* axis) noexcept nogil:
     return axis.before == 0 and reach(axis, axis.outputs) <= axis.size
 
 
+cdef class ImageLayerKernel(LayerKernel):
+    cdef dict use_image(self, const Epilogue** field, EpilogueOwner epilogue, const Image* image):
+        """Like `use_epilogue`, and adds the input's extent."""
+        cdef Py_ssize_t pixels = image.batch * image.rows.outputs * image.columns.outputs
+        cdef dict extents = self.use_epilogue(field, epilogue, image.batch, pixels)
+        extents["input"] = image.batch * image.rows.size * image.columns.size * image.pixel_bytes
+        return extents
+
+
 @cython.final
-cdef class Convolution(Kernel):
-    """With `gather`, each pixel's window is staged by itself, which suits wide strides."""
-
-    cdef Weights weights
-    cdef Output output
-    cdef Image image
-    cdef Coding coding
-    cdef Blocking blocking
-    cdef bint gather, in_place, is_wide
-    cdef Py_ssize_t growth, weights_at, staged_at
-    cdef Py_ssize_t* row_offsets
-    cdef Run** runs  # where each panel's start, and where the last one's end
-    cdef const uint8_t* excess  # the weights', as one more channel
-
+cdef class Convolution(ImageLayerKernel):
     def __init__(
         self,
         Image image,
         Coding coding,
-        Weights weights,
-        Output output,
+        WeightsOwner weights,
+        EpilogueOwner epilogue,
         Blocking blocking,
         bint gather,
     ):
-        """The weights have a segment for each row of taps, or for each tap."""
-        if STAGED_CENTER and weights.kind == BYTES:
+        """The weights have a segment for each row of taps, or for each tap.
+
+        With `gather`, each pixel's window is staged by itself, which suits wide strides.
+        """
+        cdef ConvolutionRecord* layer = <ConvolutionRecord*>self.new_record(
+            sizeof(ConvolutionRecord), run_convolution
+        )
+        cdef const Weights* right = <Weights*>self.link(&layer.weights, weights.data)
+        self.parts.append(weights)
+        if right.kind == BYTES:
             coding = centered(coding)
-            output.make_up_center(weights.totals)
-        self.image, self.coding, self.blocking = image, coding, blocking
-        self.weights, self.output, self.is_wide = weights, output, coding.item_bytes == 2
-        self.growth = weights.element_bytes // coding.item_bytes
-        self.in_place = (
-            self.growth == 1
+        layer.image, layer.coding, layer.blocking = image, coding, blocking
+        layer.growth = (1 << right.kind) // coding.item_bytes
+        layer.in_place = (
+            layer.growth == 1
             and not coding.flip
             and is_unpadded(&image.rows)
             and is_unpadded(&image.columns)
         )
-        self.gather = gather and not self.in_place
-        self.units = count_blocks(&image, &blocking) * output.panel_count
-        self.extents = image_extents(&image, output.pixel_bytes)
-        self.extents += output.term_extents(image.batch, self.extents[0] // output.pixel_bytes)
-        if weights.live_bytes:
-            self.extents += (image.batch * weights.live_bytes,)
-        if weights.excess:
-            self.excess = <uint8_t*>memset(
-                self.allocate(weights.length), weights.excess, weights.length
+        layer.gather = gather and not layer.in_place
+        self.units = count_blocks(&image, &blocking) * weights.panel_count
+        cdef dict extents = self.use_image(&layer.epilogue, epilogue, &image)
+        if right.source != PACKED_CONSTANT:
+            extents["weights"] = image.batch * right.image_bytes
+        self.set_extents(extents)
+        if right.excess:
+            self.link(
+                &layer.excess, memset(self.allocate(right.length), right.excess, right.length)
             )
-        self.weights_at = (
+        layer.weights_at = (
             TERMS_AT + round_up(4 * (blocking.height * blocking.width + 3), CACHE_LINE)
         )
-        self.staged_at = self.weights_at + round_up(weights.scratch_bytes, CACHE_LINE)
-        self.scratch_bytes = self.staged_at + self.list_offsets() + OVERREAD
+        layer.staged_at = layer.weights_at + round_up(weights.scratch_bytes, CACHE_LINE)
+        self.scratch_bytes = layer.staged_at + self.list_offsets(layer, weights) + OVERREAD
 
-    cdef Py_ssize_t list_offsets(self) except -1:
-        """Returns the size of a staged block."""
-        cdef const Axis* rows = &self.image.rows
-        cdef const Axis* columns = &self.image.columns
-        cdef Py_ssize_t height = self.blocking.height, width = self.blocking.width, i
-        cdef Py_ssize_t pixel = self.image.pixel_bytes * self.growth
-        cdef Py_ssize_t line = pixel * (columns.size if self.in_place else reach(columns, width))
-        cdef Py_ssize_t size = 0 if self.in_place else line * reach(rows, height)
+    cdef Py_ssize_t list_offsets(self, ConvolutionRecord* layer, WeightsOwner weights) except -1:
+        """Lists where rows and runs lie in a staged block, and returns its size."""
+        cdef const Axis* rows = &layer.image.rows
+        cdef const Axis* columns = &layer.image.columns
+        cdef Py_ssize_t height = layer.blocking.height, width = layer.blocking.width, i
+        cdef Py_ssize_t pixel = layer.image.pixel_bytes * layer.growth
+        cdef Py_ssize_t line = pixel * (columns.size if layer.in_place else reach(columns, width))
+        cdef Py_ssize_t size = 0 if layer.in_place else line * reach(rows, height)
         cdef Py_ssize_t down = line * rows.stride, across = pixel * columns.stride
         cdef Py_ssize_t tap_down = line * rows.dilation, tap_across = pixel * columns.dilation
-        if self.gather:
+        if layer.gather:
             tap_across, tap_down = pixel, pixel * columns.taps
             across = tap_down * rows.taps
             down, size = across * width, across * width * height
-        self.row_offsets = <Py_ssize_t*>self.allocate(height * width * sizeof(Py_ssize_t))
-        for i in range(height * width):
-            self.row_offsets[i] = i // width * down + i % width * across
-        cdef Py_ssize_t segments = self.weights.segments, per_row = segments // rows.taps
-        self.list_runs(
-            [i // per_row * tap_down + i % per_row * tap_across for i in range(segments)]
+        cdef Py_ssize_t* offsets = <Py_ssize_t*>self.link(
+            &layer.row_offsets, self.allocate(height * width * sizeof(Py_ssize_t))
         )
+        for i in range(height * width):
+            offsets[i] = i // width * down + i % width * across
+        cdef Py_ssize_t segments = weights.data.segments, per_row = segments // rows.taps
+        cdef RunTable table = weights.run_table(
+            tuple([i // per_row * tap_down + i % per_row * tap_across for i in range(segments)]),
+            WIDEST_RUN if layer.epilogue.kind == WIDE_EPILOGUE else weights.data.segment_bytes,
+        )
+        self.link(&layer.runs, table.runs)
+        self.link(&layer.first_runs, table.firsts)
+        self.parts.append(table)
         return size
-
-    cdef int list_runs(self, list segment_starts) except -1:
-        """A panel runs through every segment, and then through its extra lane groups."""
-        cdef Py_ssize_t panels = self.output.panel_count, size = self.weights.segment_bytes
-        cdef Py_ssize_t longest = WIDEST_RUN if self.is_wide else size, panel, start, at, i
-        cdef Py_ssize_t count = panels * self.weights.segments * divide_up(size, longest)
-        for panel in range(panels):
-            count += self.weights.extra_counts[panel]
-        cdef Run* run = <Run*>self.allocate(count * sizeof(Run))
-        self.runs = <Run**>self.allocate((panels + 1) * sizeof(Run*))
-        self.runs[0] = run
-        for panel in range(panels):
-            for start in segment_starts:
-                for at from 0 <= at < size by longest:
-                    run[0] = Run(start=start + at, end=start + min(at + longest, size))
-                    run += 1
-            for i in range(self.weights.extra_counts[panel]):
-                at = 4 * self.weights.extras[panel][i]
-                start = self.runs[0][at // size].start + at % size
-                run[0] = Run(start=start, end=start + 4)
-                run += 1
-            self.runs[panel + 1] = run
-
-    cdef Status run(
-        self, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
-    ) noexcept nogil:
-        cdef Visit visit
-        cdef Block block
-        cdef unsigned rounding = self.output.enter()
-        while begin < end:
-            visit = next_visit(&begin, end, self.output.panel_count)
-            block = find_block(&self.image, &self.blocking, visit.block)
-            self.compute(operands, self.stage(operands, &block, scratch), &block, visit, scratch)
-        restore_rounding(rounding)
-        return OK
-
-    cdef const uint8_t* stage(
-        self, uint8_t** operands, const Block* block, uint8_t* scratch
-    ) noexcept nogil:
-        cdef const Image* image = &self.image
-        cdef Py_ssize_t line = image.columns.size * image.pixel_bytes
-        cdef const uint8_t* source = operands[1] + block.image * image.rows.size * line
-        if self.in_place:
-            source += block.top * image.rows.stride * line
-            return source + block.left * image.columns.stride * image.pixel_bytes
-        cdef Coding coding = self.coding
-        if self.output.image_term_bytes:
-            coding.zero_point = (<RowCoding*>operands[2])[block.image].zero_point
-            coding.zero_point ^= STAGED_CENTER if self.weights.kind == BYTES else 0
-        cdef Stager stager = stager_for(scratch + self.staged_at, &coding, self.growth)
-        if self.gather:
-            stage_windows(stager, source, image, block)
-        else:
-            stage_band(stager, source, image, block, reach(&image.columns, self.blocking.width))
-        return scratch + self.staged_at
-
-    cdef void sum_rows(self, const uint8_t* staged, int32_t* terms, Py_ssize_t rows) noexcept nogil:
-        """Takes rows in fours, so it writes up to three too many."""
-        cdef Py_ssize_t row, segment, at, start, length = self.weights.length
-        cdef const uint8_t* starts[4]
-        cdef vec totals[4]
-        cdef vec excess
-        cdef int i
-        for row from 0 <= row < rows by 4:
-            for i in range(4):
-                totals[i] = splat(0)
-                starts[i] = staged + self.row_offsets[min(row + i, rows - 1)]
-            for segment in range(self.weights.segments):
-                start = self.runs[0][segment].start
-                for at from 0 <= at < length by VECTOR_BYTES:
-                    excess = load(self.excess + at)
-                    for i in range(4):
-                        totals[i] = dot_full_bytes(totals[i], load(starts[i] + start + at), excess)
-            store_sums_of_lanes(terms + row, totals)
-
-    cdef void compute(
-        self, uint8_t** operands, const uint8_t* staged, Block* block, Visit visit, uint8_t* scratch
-    ) noexcept nogil:
-        cdef Py_ssize_t pixel = first_pixel(&self.image, block)
-        cdef uint8_t* target = operands[0] + pixel * self.output.pixel_bytes
-        cdef Destination to
-        cdef const uint8_t* live = operands[2] + block.image * self.weights.live_bytes
-        cdef int32_t* terms = <int32_t*>(scratch + TERMS_AT)
-        cdef Py_ssize_t group_bytes = self.image.pixel_bytes // self.weights.groups * self.growth
-        cdef Py_ssize_t rows = block.height * block.width, group_end = visit.first_panel, panel
-        cdef Product product
-        product.row_offsets, product.row_terms = self.row_offsets, terms if self.excess else NULL
-        product.upcoming_step = prefetch_step(rows)
-        for panel in range(visit.first_panel, visit.end_panel):
-            if panel == group_end:
-                product.staged = staged + panel // self.output.group_panels * group_bytes
-                group_end = round_up(panel + 1, self.output.group_panels)
-                if self.excess:
-                    self.sum_rows(product.staged, terms, rows)
-            product.runs, product.runs_end = self.runs[panel], self.runs[panel + 1]
-            product.bias = self.output.panels[panel].bias
-            self.weights.fetch(&product, panel, live, <vec*>(scratch + self.weights_at))
-            to = self.output.destination(target, panel, rows)
-            to.terms = (
-                operands[2]
-                + block.image * self.output.image_term_bytes
-                + pixel * self.output.pixel_term_bytes
-            )
-            self.compute_panel(&product, panel, to, scratch)
-
-    cdef inline void compute_panel(
-        self, Product* product, Py_ssize_t panel, Destination to, uint8_t* scratch
-    ) noexcept nogil:
-        cdef Py_ssize_t row = 0, rows = to.rows
-        cdef Elements kind = self.weights.kind
-        cdef int vectors = vectors_for(to.width)
-        cdef vec* sums = <vec*>scratch
-        if self.output.finishes_tiles(panel, to.width):
-            row = multiply_and_finish(
-                product, self.output.panels + panel, self.output.narrowing, &to, kind
-            )
-            to.start += row * to.stride
-        while row < rows:
-            to.rows = min(rows - row, CHUNK_ROWS)
-            if self.is_wide:
-                to.terms = scratch + SUMS_BYTES
-                multiply_wide(product[0], row, row + to.rows, sums, <int64_t*>to.terms, vectors)
-            else:
-                multiply(product, row, row + to.rows, sums, vectors, kind)
-            self.output.finish(sums, panel, to)
-            to.start += to.rows * to.stride
-            to.terms = <uint8_t*>to.terms + to.rows * self.output.pixel_term_bytes
-            row += to.rows

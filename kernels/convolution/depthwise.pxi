@@ -1,168 +1,191 @@
-# DEPTHWISE_CONV_2D with a multiplier of one.
+# DEPTHWISE_CONV_2D with a multiplier of one. strips.pxi has its loops.
+
+from libc.stdint cimport int32_t, uint8_t
+from libc.string cimport memset
+
+cdef struct DepthwiseRecord:
+    const Epilogue* epilogue
+    const vec* weights
+    const Py_ssize_t* panel_layers  # those in which each panel has a weight that is not 0
+    Image image
+    Coding coding  # of the input, as it is staged
+    Blocking blocking
+    Elements kind
+    Taps taps
+    Py_ssize_t panel_vectors, strip_pixels
+    Py_ssize_t sums_at, staged_at  # in scratch
+    const uint8_t* padding  # one row
+    const Py_ssize_t* row_table  # see Strips
+    const Py_ssize_t* strip_tops  # each strip's first row, below the block's
+    const Py_ssize_t* strips_needed  # by the first so many output rows
+
+
+cdef Band find_band(
+    const DepthwiseRecord* layer, const uint8_t* source, const Block* block, const uint8_t** lines
+) noexcept nogil:
+    cdef const Axis* rows = &layer.image.rows
+    cdef const Axis* columns = &layer.image.columns
+    cdef Py_ssize_t left = block.left * columns.stride - columns.before, i, y
+    cdef int group = rows_in_strip(layer.kind)
+    cdef Band band
+    band.rows, band.strips = lines, layer.strips_needed[block.height]
+    band.width = layer.strip_pixels
+    band.pixel_bytes, band.coding = layer.image.pixel_bytes, layer.coding
+    band.start = clip(-left, 0, band.width)
+    band.end = clip(columns.size - left, band.start, band.width)
+    source += (block.image * rows.size * columns.size + left + band.start) * band.pixel_bytes
+    for i in range(band.strips * group):
+        y = block.top * rows.stride + layer.strip_tops[i // group] - rows.before
+        y += i % group * rows.dilation
+        lines[i] = (
+            source + y * columns.size * band.pixel_bytes if 0 <= y < rows.size else layer.padding
+        )
+    return band
+
+
+cdef void compute_depthwise_panel(
+    const DepthwiseRecord* layer,
+    Destination to,
+    const Band* band,
+    const Block* block,
+    Py_ssize_t panel,
+    uint8_t* scratch,
+) noexcept nogil:
+    cdef const Epilogue* epilogue = layer.epilogue
+    cdef Strips strips
+    cdef Taps taps = layer.taps
+    taps.layers = layer.panel_layers[panel]
+    cdef vec* staged = <vec*>(scratch + layer.staged_at)
+    stage_any_strips(band, panel * PANEL, staged, vectors_for(to.width), layer.kind)
+    strips.staged, strips.row_table = staged, layer.row_table
+    strips.row_table_step = layer.taps.layers + 1
+    strips.weights = layer.weights + panel * layer.panel_vectors
+    strips.height, strips.row_bytes = block.height, layer.image.columns.outputs * to.stride
+    strips.bias, strips.limits = epilogue.bias + 2 * panel, &epilogue.limits
+    strips.line, strips.form = panel_line(epilogue, panel), panel_form(epilogue, panel)
+    strips.sums = <vec*>(scratch + layer.sums_at)
+    if block.width >= TILE_PIXELS and finishes_tiles(epilogue, panel, to.width):
+        strips.sums = NULL
+    choose_loops(&taps, layer.kind)(&strips, &to, &taps, layer.kind)
+    if not strips.sums:
+        return
+    if block.width == layer.image.columns.outputs:
+        to.rows, strips.height = block.height * block.width, 1
+    for _ in range(strips.height):
+        finish_sums(epilogue, strips.sums, panel, &to)
+        strips.sums += block.width * vectors_for(to.width)
+        to.start += strips.row_bytes
+
+
+cdef Status run_depthwise(
+    const void* record, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
+) noexcept nogil:
+    cdef const DepthwiseRecord* layer = <const DepthwiseRecord*>record
+    cdef const Epilogue* epilogue = layer.epilogue
+    cdef Py_ssize_t panel
+    cdef Visit visit
+    cdef uint8_t* target
+    cdef Block block
+    cdef Band band
+    cdef Destination to
+    cdef unsigned rounding = set_rounding_for(epilogue)
+    while begin < end:
+        visit = next_visit(&begin, end, epilogue.panel_count)
+        block = find_block(&layer.image, &layer.blocking, visit.block)
+        band = find_band(layer, operands[INPUT], &block, <const uint8_t**>scratch)
+        target = operands[OUTPUT] + first_pixel(&layer.image, &block) * epilogue.pixel_bytes
+        for panel in range(visit.first_panel, visit.end_panel):
+            to = destination(epilogue, target, panel, block.width)
+            to.codings = find_codings(epilogue, operands, block.image, 0)
+            compute_depthwise_panel(layer, to, &band, &block, panel, scratch)
+    restore_rounding(rounding)
+    return OK
 
 
 @cython.final
-cdef class Depthwise(Kernel):
-    cdef Output output
-    cdef Image image
-    cdef Coding coding
-    cdef Blocking blocking
-    cdef const vec* weights
-    cdef const uint8_t* padding
-    cdef Elements kind
-    cdef Taps taps
-    cdef Py_ssize_t panel_vectors, strips, strip_pixels, sums_at, staged_at
-    cdef Py_ssize_t* program
+cdef class DepthwiseWeights(Owner):
+    cdef const vec* panels
     cdef Py_ssize_t* panel_layers
-    cdef Py_ssize_t* strip_tops  # each strip's first row, below the block's
-    cdef Py_ssize_t* strips_needed  # by the first so many output rows
+    cdef Py_ssize_t phases, strips, layers, panel_vectors
 
-    def __init__(self, Image image, Coding coding, weights, Output output, Blocking blocking):
-        """`weights` is aligned: [panel][phase][pass][strip][column tap][channel][four bytes].
+    def __init__(self, packed, Py_ssize_t channels):
+        """`packed` is aligned: [panel][phase][pass][strip][column tap][channel][four bytes].
 
         Weights that `dot` cannot hold are the sum of several passes. A panel of one vector
         has each phase packed densely into the first half of its room.
         """
-        self.image, self.coding, self.output, self.blocking = image, coding, output, blocking
-        self.kind = <Elements>(coding.item_bytes // 2)
-        phases, passes, strips = weights.shape[1:4]
-        self.taps = dense(passes * strips, image.columns.taps, image.columns.stride)
-        self.taps.dilation = image.columns.dilation
-        self.panel_vectors = phases * self.taps.layers * image.columns.taps * 2
-        self.weights = <vec*>self.borrow(
-            weights, output.panel_count * self.panel_vectors * VECTOR_BYTES
-        )
-        self.units = count_blocks(&image, &blocking) * output.panel_count
-        self.extents = image_extents(&image, output.pixel_bytes)
-        self.extents += output.term_extents(image.batch, 0)
+        cdef Py_ssize_t count = divide_up(channels, PANEL), passes, taps, panel, size, i
+        self.phases, passes, self.strips, taps = packed.shape[1:5]
+        self.layers = passes * self.strips
+        self.panel_vectors = self.phases * self.layers * taps * 2
+        self.panels = <vec*>self.borrow(packed, count * self.panel_vectors * VECTOR_BYTES)
+        self.panel_layers = <Py_ssize_t*>self.allocate(count * sizeof(Py_ssize_t))
+        cdef const int32_t* words
+        for panel in range(count):  # most panels have nothing in their later passes
+            words = <int32_t*>(self.panels + panel * self.panel_vectors)
+            size = taps * vectors_for(channels - panel * PANEL) * LANES
+            self.panel_layers[panel] = self.strips
+            for i in range(self.strips * size, self.layers * size):
+                if words[i]:
+                    self.panel_layers[panel] = round_up(i // size + 1, self.strips)
 
-        self.strip_pixels = reach(&image.columns, max(blocking.width, TILE_PIXELS))
-        cdef Py_ssize_t line = min(self.strip_pixels, image.columns.size) * image.pixel_bytes
-        self.padding = <uint8_t*>memset(self.allocate(line), coding.zero_point ^ coding.flip, line)
-        self.write_program(phases, strips)
-        self.count_layers(strips)
-        if STAGED_CENTER and GROUP == 4 and self.kind == BYTES:
-            self.center()
-        self.sums_at = round_up(self.strips * GROUP * sizeof(void*), CACHE_LINE)
-        self.staged_at = self.sums_at + 2 * VECTOR_BYTES * (
+
+@cython.final
+cdef class Depthwise(ImageLayerKernel):
+    def __init__(
+        self,
+        Image image,
+        Coding coding,
+        DepthwiseWeights weights,
+        EpilogueOwner epilogue,
+        Blocking blocking,
+    ):
+        """Where `dot` multiplies bytes, the input is staged less STAGED_CENTER."""
+        cdef DepthwiseRecord* layer = <DepthwiseRecord*>self.new_record(
+            sizeof(DepthwiseRecord), run_depthwise
+        )
+        self.link(&layer.weights, weights.panels)
+        self.link(&layer.panel_layers, weights.panel_layers)
+        self.parts.append(weights)
+        layer.image, layer.blocking, layer.panel_vectors = image, blocking, weights.panel_vectors
+        layer.kind = <Elements>(coding.item_bytes // 2)
+        layer.coding = centered(coding) if GROUP == 4 and layer.kind == BYTES else coding
+        layer.taps = dense(weights.layers, image.columns.taps, image.columns.stride)
+        layer.taps.dilation = image.columns.dilation
+        self.units = count_blocks(&image, &blocking) * epilogue.data.panel_count
+        self.set_extents(self.use_image(&layer.epilogue, epilogue, &image))
+
+        layer.strip_pixels = reach(&image.columns, max(blocking.width, TILE_PIXELS))
+        cdef Py_ssize_t line = min(layer.strip_pixels, image.columns.size) * image.pixel_bytes
+        self.link(
+            &layer.padding, memset(self.allocate(line), coding.zero_point ^ coding.flip, line)
+        )
+        cdef Py_ssize_t strips = self.list_strips(layer, weights)
+        layer.sums_at = round_up(strips * GROUP * sizeof(void*), CACHE_LINE)
+        layer.staged_at = layer.sums_at + 2 * VECTOR_BYTES * (
             blocking.height * blocking.width + TILE_PIXELS
         )
-        self.scratch_bytes = self.staged_at + 2 * VECTOR_BYTES * self.strips * self.strip_pixels
+        self.scratch_bytes = layer.staged_at + 2 * VECTOR_BYTES * strips * layer.strip_pixels
 
-    cdef int write_program(self, Py_ssize_t phases, Py_ssize_t strips) except -1:
-        cdef const Axis* rows = &self.image.rows
-        cdef Py_ssize_t height = self.blocking.height, row, phase, layer, top
-        cdef int group = rows_in_strip(self.kind)
-        self.program = <Py_ssize_t*>self.allocate(
-            height * (self.taps.layers + 1) * sizeof(Py_ssize_t)
-        )
-        self.strip_tops = <Py_ssize_t*>self.allocate(height * strips * sizeof(Py_ssize_t))
-        self.strips_needed = <Py_ssize_t*>self.allocate((height + 1) * sizeof(Py_ssize_t))
-        cdef Py_ssize_t* entry = self.program
+    cdef Py_ssize_t list_strips(self, DepthwiseRecord* layer, DepthwiseWeights weights) except -1:
+        """Finds the strips that each of a block's rows reads, and returns how many there are."""
+        cdef const Axis* rows = &layer.image.rows
+        cdef Py_ssize_t height = layer.blocking.height, layers = weights.layers, row, phase, top, i
+        cdef int group = rows_in_strip(layer.kind)
+        cdef Py_ssize_t* entry = self.new_table(&layer.row_table, height * (layers + 1))
+        cdef Py_ssize_t* tops = self.new_table(&layer.strip_tops, height * weights.strips)
+        cdef Py_ssize_t* needed = self.new_table(&layer.strips_needed, height + 1)
         cdef dict slots = {}
         for row in range(height):
-            phase = row // rows.dilation % phases
-            entry[0] = phase * self.panel_vectors // phases
-            for layer in range(self.taps.layers):
-                top = row * rows.stride + (layer % strips * group - phase) * rows.dilation
+            phase = row // rows.dilation % weights.phases
+            entry[0] = phase * weights.panel_vectors // weights.phases
+            for i in range(layers):
+                top = row * rows.stride + (i % weights.strips * group - phase) * rows.dilation
                 slot = slots.setdefault(top, len(slots))
-                self.strip_tops[slot], entry[layer + 1] = top, slot * self.strip_pixels
-            entry += self.taps.layers + 1
-            self.strips = self.strips_needed[row + 1] = len(slots)
+                tops[slot], entry[i + 1] = top, slot * layer.strip_pixels
+            entry += layers + 1
+            needed[row + 1] = len(slots)
+        return len(slots)
 
-    cdef void center(self) noexcept:
-        """Stages bytes as signed, and adds to the bias what the sums lose by that."""
-        cdef Py_ssize_t panel, i
-        cdef int vectors
-        cdef vec* bias
-        self.coding = centered(self.coding)
-        for panel in range(self.output.panel_count):
-            vectors, bias = vectors_for(self.output.width(panel)), self.output.panels[panel].bias
-            for i in range(self.taps.layers * self.taps.count * vectors):
-                bias[i % vectors] = bias[i % vectors] + STAGED_CENTER * dot(
-                    splat(0), splat_bytes(1), self.weights[panel * self.panel_vectors + i]
-                )
-
-    cdef int count_layers(self, Py_ssize_t strips) except -1:
-        """Most panels have nothing in their later passes."""
-        cdef Py_ssize_t panel, size, layers, i
-        cdef const int32_t* words
-        self.panel_layers = <Py_ssize_t*>self.allocate(self.output.panel_count * sizeof(Py_ssize_t))
-        for panel in range(self.output.panel_count):
-            words = <int32_t*>(self.weights + panel * self.panel_vectors)
-            size, layers = self.taps.count * vectors_for(self.output.width(panel)) * LANES, strips
-            for i in range(strips * size, self.taps.layers * size):
-                if words[i]:
-                    layers = round_up(i // size + 1, strips)
-            self.panel_layers[panel] = layers
-
-    cdef Status run(
-        self, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
-    ) noexcept nogil:
-        cdef Py_ssize_t panel
-        cdef Visit visit
-        cdef uint8_t* target
-        cdef Block block
-        cdef Band band
-        cdef Destination to
-        cdef unsigned rounding = self.output.enter()
-        while begin < end:
-            visit = next_visit(&begin, end, self.output.panel_count)
-            block = find_block(&self.image, &self.blocking, visit.block)
-            band = self.find_band(operands[1], &block, <const uint8_t**>scratch)
-            target = operands[0] + first_pixel(&self.image, &block) * self.output.pixel_bytes
-            for panel in range(visit.first_panel, visit.end_panel):
-                to = self.output.destination(target, panel, block.width)
-                if self.output.image_term_bytes:
-                    to.terms = operands[2] + block.image * self.output.image_term_bytes
-                self.run_panel(to, &band, &block, panel, scratch)
-        restore_rounding(rounding)
-        return OK
-
-    cdef Band find_band(
-        self, const uint8_t* source, const Block* block, const uint8_t** lines
-    ) noexcept nogil:
-        cdef const Axis* rows = &self.image.rows
-        cdef const Axis* columns = &self.image.columns
-        cdef Py_ssize_t left = block.left * columns.stride - columns.before, i, y
-        cdef int group = rows_in_strip(self.kind)
-        cdef Band band
-        band.rows, band.strips = lines, self.strips_needed[block.height]
-        band.width = self.strip_pixels
-        band.pixel_bytes, band.coding = self.image.pixel_bytes, self.coding
-        band.start = clip(-left, 0, band.width)
-        band.end = clip(columns.size - left, band.start, band.width)
-        source += (block.image * rows.size * columns.size + left + band.start) * band.pixel_bytes
-        for i in range(band.strips * group):
-            y = block.top * rows.stride + self.strip_tops[i // group] - rows.before
-            y += i % group * rows.dilation
-            lines[i] = (
-                source + y * columns.size * band.pixel_bytes if 0 <= y < rows.size else self.padding
-            )
-        return band
-
-    cdef void run_panel(
-        self, Destination to, Band* band, Block* block, Py_ssize_t panel, uint8_t* scratch
-    ) noexcept nogil:
-        cdef Strips strips
-        cdef Taps taps = self.taps
-        taps.layers = self.panel_layers[panel]
-        cdef vec* staged = <vec*>(scratch + self.staged_at)
-        stage_any_strips(band, panel * PANEL, staged, vectors_for(to.width), self.kind)
-        strips.staged, strips.program = staged, self.program
-        strips.program_step = self.taps.layers + 1
-        strips.weights = self.weights + panel * self.panel_vectors
-        strips.height, strips.line = block.height, self.image.columns.outputs * to.stride
-        strips.panel, strips.limits = self.output.panels + panel, self.output.narrowing
-        strips.sums = <vec*>(scratch + self.sums_at)
-        if block.width >= TILE_PIXELS and self.output.finishes_tiles(panel, to.width):
-            strips.sums = NULL
-        choose_loops(&taps, self.kind)(&strips, &to, &taps, self.kind)
-        if not strips.sums:
-            return
-        if block.width == self.image.columns.outputs:
-            to.rows, strips.height = block.height * block.width, 1
-        for _ in range(strips.height):
-            self.output.finish(strips.sums, panel, to)
-            strips.sums += block.width * vectors_for(to.width)
-            to.start += strips.line
+    cdef Py_ssize_t* new_table(self, const Py_ssize_t** field, Py_ssize_t count) except NULL:
+        return <Py_ssize_t*>self.link(field, self.allocate(count * sizeof(Py_ssize_t)))

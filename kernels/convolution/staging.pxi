@@ -1,5 +1,7 @@
 # Copies a block's input, with its padding, into the form that the matrix product reads.
 
+from libc.stdint cimport uint8_t
+
 cdef struct Stager:
     uint8_t* target
     vec flip

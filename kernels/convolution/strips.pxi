@@ -6,6 +6,8 @@
 # the second with its weights moved down by one: those are the phases.
 # A strip of int16 or float32 is one row.
 
+from libc.stdint cimport uint8_t
+
 cdef enum:
     TILE_PIXELS = 4
 
@@ -19,12 +21,14 @@ cdef struct Taps:
 cdef struct Strips:
     const vec* staged
     # For each output row, where its phase's weights start, then where each layer's strip does.
-    const Py_ssize_t* program
-    Py_ssize_t program_step
+    const Py_ssize_t* row_table
+    Py_ssize_t row_table_step
     const vec* weights  # [phase][layer][column tap][vector]
     Py_ssize_t height
-    Py_ssize_t line  # the bytes from one output row to the next
-    const Rescale* panel
+    Py_ssize_t row_bytes  # from one output row to the next
+    const vec* bias
+    const Line* line
+    Form form
     const Narrowing* limits
     vec* sums  # if not NULL, the block's sums go here and nothing is finished
 
@@ -57,15 +61,15 @@ cdef inline void convolve_tile(
     const Strips* strips, Py_ssize_t x, vec* sums, int vectors, Taps taps, Elements kind
 ) noexcept nogil:
     cdef vec tile[2 * TILE_PIXELS]
-    cdef const vec* weights = strips.weights + strips.program[0]
+    cdef const vec* weights = strips.weights + strips.row_table[0]
     cdef const vec* source
     cdef Py_ssize_t layer = 0, left
     cdef int i
     for i in range(TILE_PIXELS * vectors):
-        tile[i] = strips.panel.bias[i % vectors]
+        tile[i] = strips.bias[i % vectors]
     while True:
         layer, left = layer + 1, taps.count
-        source = strips.staged + (strips.program[layer] + x * taps.stride) * vectors
+        source = strips.staged + (strips.row_table[layer] + x * taps.stride) * vectors
         while True:
             # No loop over the vectors: if it were not unrolled, the tile would be in memory.
             convolve_taps(tile, source, weights, 0, vectors, taps, kind)
@@ -86,14 +90,8 @@ cdef inline void convolve_block(
 ) noexcept nogil:
     """A row's last tile overlaps the one before it, or in a shorter row reaches past its end."""
     cdef vec tile[2 * TILE_PIXELS]
-    cdef Line own_line = strips.panel.line
-    cdef Narrowing own_limits = strips.limits[0]
-    # Copies can stay in registers, but of sixteen they would take some that the sums need.
-    cdef const Line* line = &strips.panel.line
+    cdef const Line* line = strips.line
     cdef const Narrowing* limits = strips.limits
-    if REGISTERS > 16:
-        line, limits = &own_line, &own_limits
-    cdef Form form = strips.panel.form
     cdef Py_ssize_t last = max(to.rows - TILE_PIXELS, 0), x, row
     cdef uint8_t* start = to.start
     cdef int i
@@ -107,15 +105,15 @@ cdef inline void convolve_block(
                     strips.sums[(row * to.rows + x) * vectors + i] = tile[i]
             elif kind == FLOATS:
                 finish_tile(tile, line, limits, &to, TILE_PIXELS, vectors, CLAMP)
-            elif form == POSITIVE_LINE:
+            elif strips.form == POSITIVE_LINE:
                 finish_tile(tile, line, limits, &to, TILE_PIXELS, vectors, POSITIVE_LINE)
             else:
                 finish_tile(tile, line, limits, &to, TILE_PIXELS, vectors, SIGNED_LINE)
             if x == last:
                 break
             x = min(x + TILE_PIXELS, last)
-        strips.program += strips.program_step
-        start += strips.line
+        strips.row_table += strips.row_table_step
+        start += strips.row_bytes
 
 
 cdef inline Taps dense(Py_ssize_t layers, Py_ssize_t count, Py_ssize_t stride) noexcept nogil:

@@ -153,17 +153,17 @@ cdef class QuantizedMultiply(Rowwise):
     """An input may repeat."""
 
     cdef Coding inputs[2]
-    cdef OutputStage output
+    cdef ByteEpilogue output
 
-    def __init__(self, layout, Coding a, Coding b, OutputStage output):
-        """The output stage has one full panel, with the same multiplier throughout."""
+    def __init__(self, layout, Coding a, Coding b, ByteEpilogue output):
+        """The epilogue has one full panel, with the same multiplier throughout."""
         self.inputs[0], self.inputs[1], self.output = a, b, output
 
     cdef inline void multiply_rows(
         self, uint8_t** at, Py_ssize_t count, Py_ssize_t rows, Form form
     ) noexcept nogil:
-        cdef Rescale by = self.output.panels[0]
-        cdef Narrowing limits = self.output.narrowing[0]
+        cdef Rescale by = self.output.data.rescales[0]
+        cdef Narrowing limits = self.output.data.limits
         cdef vec flip = splat(self.inputs[0].flip)
         cdef vec a_zero = splat(self.inputs[0].zero_point)
         cdef vec b_zero = splat(self.inputs[1].zero_point)
@@ -187,7 +187,7 @@ cdef class QuantizedMultiply(Rowwise):
 
     cdef Status map_rows(self, uint8_t** at, Py_ssize_t count, Py_ssize_t rows) noexcept nogil:
         cdef unsigned rounding = round_toward_zero()
-        if self.output.panels.form == INTEGER:
+        if self.output.data.forms[0] == INTEGER:
             self.multiply_rows(at, count, rows, INTEGER)
         else:
             self.multiply_rows(at, count, rows, SIGNED_LINE)

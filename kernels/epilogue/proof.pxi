@@ -4,6 +4,7 @@
 # of their at most 255 steps at the same one.
 
 from libc.math cimport frexp, ldexp
+from libc.stdint cimport INT32_MAX, INT32_MIN, int32_t, int64_t, uint32_t
 
 cdef enum:
     EXACT_IN_FLOAT = 1 << 24

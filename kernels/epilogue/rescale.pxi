@@ -14,7 +14,7 @@ cdef enum Form:
     CLAMP  # of float32, between the bits in `low` and `high`
     INTEGER
     FLOAT64  # FULLY_CONNECTED's arithmetic
-    OTHER  # known only to a subclass of Output
+    OTHER  # of the epilogues that store neither bytes nor clamped floats
 
 cdef struct Narrowing:
     vec zero_point  # words; the rest are bytes
@@ -27,6 +27,15 @@ cdef struct Narrowing:
 cdef struct Line:
     vec_float slope[2]
     vec_float offset[2]
+
+cdef struct FixedPoint:
+    vec mantissa[2]
+    vec exponent[2]
+
+cdef union Rescale:  # of one panel, whose Form says which member it has
+    Line line
+    FixedPoint fixed
+    double ratios[PANEL]
 
 
 cdef inline Narrowing narrowing_for(const Coding* output) noexcept nogil:

@@ -8,6 +8,8 @@
 #     for each run, for each lane group:  load the weights: one or two vectors
 #       for each row of the tile:         broadcast four bytes, and dot
 
+from libc.stdint cimport int32_t, uint8_t
+
 cdef enum:
     THIN_TILE_ROWS = 8  # for a tile of one vector that is finished in registers
 
@@ -37,7 +39,7 @@ cdef inline vec dot_wide(vec sums, vec a, vec b, Elements kind) noexcept nogil:
 
 
 cdef inline Py_ssize_t prefetch_step(Py_ssize_t rows) noexcept nogil:
-    """Spreads a panel over the tiles of so many rows."""
+    """The bytes to prefetch for each lane group, so that these rows' tiles fetch a whole panel."""
     return min(divide_up(2 * VECTOR_BYTES, divide_up(rows, TILE_ROWS)), CACHE_LINE)
 
 
@@ -128,37 +130,41 @@ cdef inline Py_ssize_t finish_whole_tiles(
 
 cdef inline Py_ssize_t finish_in_shape(
     const Product* product,
-    const Rescale* by,
+    const Line* line,
     const Narrowing* limits,
     Destination to,
     Elements kind,
+    Form form,
 ) noexcept nogil:
-    if to.width > LANES and by.form == POSITIVE_LINE:
-        return finish_whole_tiles(product[0], &by.line, limits, to, 2, kind, POSITIVE_LINE)
+    if to.width > LANES and form == POSITIVE_LINE:
+        return finish_whole_tiles(product[0], line, limits, to, 2, kind, POSITIVE_LINE)
     if to.width > LANES:
-        return finish_whole_tiles(product[0], &by.line, limits, to, 2, kind, SIGNED_LINE)
-    if by.form == POSITIVE_LINE:
-        return finish_whole_tiles(product[0], &by.line, limits, to, 1, kind, POSITIVE_LINE)
-    return finish_whole_tiles(product[0], &by.line, limits, to, 1, kind, SIGNED_LINE)
+        return finish_whole_tiles(product[0], line, limits, to, 2, kind, SIGNED_LINE)
+    if form == POSITIVE_LINE:
+        return finish_whole_tiles(product[0], line, limits, to, 1, kind, POSITIVE_LINE)
+    return finish_whole_tiles(product[0], line, limits, to, 1, kind, SIGNED_LINE)
 
 
 cdef Py_ssize_t multiply_and_finish(
     const Product* product,
-    const Rescale* by,
-    const Narrowing* limits,
+    const Epilogue* epilogue,
+    Py_ssize_t panel,
     const Destination* to,
     Elements kind,
 ) noexcept nogil:
     """Takes whole tiles to their output in registers, and returns how many rows they were."""
+    cdef const Narrowing* limits = &epilogue.limits
     if kind == FLOATS and to.width > LANES:
-        return finish_whole_tiles(product[0], &by.line, limits, to[0], 2, FLOATS, CLAMP)
+        return finish_whole_tiles(product[0], NULL, limits, to[0], 2, FLOATS, CLAMP)
     if kind == FLOATS:
-        return finish_whole_tiles(product[0], &by.line, limits, to[0], 1, FLOATS, CLAMP)
+        return finish_whole_tiles(product[0], NULL, limits, to[0], 1, FLOATS, CLAMP)
     if not RESCALES_TILES:
         return 0
+    cdef const Line* line = &epilogue.rescales[panel].line
+    cdef Form form = <Form>epilogue.forms[panel]
     if GROUP == 2 and kind == WORDS:
-        return finish_in_shape(product, by, limits, to[0], WORDS)
-    return finish_in_shape(product, by, limits, to[0], BYTES)
+        return finish_in_shape(product, line, limits, to[0], WORDS, form)
+    return finish_in_shape(product, line, limits, to[0], BYTES, form)
 
 
 cdef inline void multiply_rows(

@@ -4,6 +4,10 @@
 # product saturates if a pair of weights adds up to more than 128. In trained networks few do. A
 # lane group that holds one is clipped, and the panel ends with extra lane groups for what was cut.
 
+from libc.stdint cimport int16_t, int32_t, uint8_t
+from libc.stdlib cimport realloc
+from libc.string cimport memcpy, memmove, memset
+
 cdef enum:
     MAX_ROUNDS = 4  # of clipping, for two weights of 255
 
@@ -30,33 +34,9 @@ cdef inline bint take_bytes(
     return rest != 0
 
 
-cdef class Weights(Owner):
-    """The right side of a product. Each channel has `segments` of `length` elements."""
-
-    cdef Elements kind
-    cdef Py_ssize_t segments, length, segment_bytes, lane_groups, groups, element_bytes
-    cdef int excess
-    cdef const int32_t* totals  # if STAGED_CENTER is left for `Output.make_up_center`
-    cdef Py_ssize_t* extra_counts
-    cdef Py_ssize_t** extras  # for each panel, the lane groups that it takes again
-    cdef Py_ssize_t live_bytes  # of an operand that they are read from, for each image
-    cdef Py_ssize_t scratch_bytes
-
-    cdef void lay_out(self, Elements kind, Py_ssize_t segments, Py_ssize_t length) noexcept:
-        self.kind, self.segments = kind, segments
-        self.length, self.element_bytes = length, 1 << kind
-        self.segment_bytes = round_up(length * self.element_bytes, 4)
-        self.lane_groups = segments * self.segment_bytes // 4
-
-    cdef void fetch(
-        self, Product* product, Py_ssize_t panel, const uint8_t* live, vec* scratch
-    ) noexcept nogil:
-        """Points the product at a panel."""
-
-
 @cython.final
-cdef class PackedWeights(Weights):
-    """Weights of shape [channels, segments, length], in one of these forms:
+cdef class PackedWeights(WeightsOwner):
+    """Constant weights, in one of these forms:
 
     "bytes": less their zero point, with extra lane groups, unless those would be more than the
         share `allowance` of the rest. Then `fits` is false.
@@ -66,110 +46,168 @@ cdef class PackedWeights(Weights):
     "floats": float32, as they are.
     """
 
-    cdef vec** panels
     cdef readonly bint fits
 
-    def __init__(self, weights, Coding coding, Py_ssize_t groups, totals, form, allowance=0):
-        """Also fills `totals`, int32, with each channel's sum of weights less their zero point."""
-        cdef Py_ssize_t channels = weights.shape[0], group_channels = channels // groups
-        cdef Py_ssize_t count = groups * divide_up(group_channels, PANEL)
+    def __init__(self, pieces, shape, Coding coding, Py_ssize_t groups, totals, form, allowance=0):
+        """`shape` is [channels, segments, length], and `pieces` yields contiguous arrays of whole
+        channels. Also fills `totals`, int32, with each channel's sum less the zero point.
+        """
         cdef Elements kind = {"words": WORDS, "floats": FLOATS}.get(form, BYTES)
-        self.lay_out(kind, weights.shape[1], weights.shape[2])
-        self.groups = groups
-        self.excess = coding.zero_point - 128 if form == "offset" else 0
-        self.panels = <vec**>self.allocate((count + 1) * sizeof(vec*))
-        self.extras = <Py_ssize_t**>self.allocate(count * sizeof(Py_ssize_t*))
-        self.extra_counts = <Py_ssize_t*>self.allocate(count * sizeof(Py_ssize_t))
-
-        cdef const uint8_t* source = <uint8_t*>address(weights, weights.size * coding.item_bytes)
-        cdef int32_t* sums = <int32_t*>address(totals, 4 * channels)
+        self.begin(kind, shape[0], groups, shape[1], shape[2])
+        cdef Weights* data = self.data
+        data.excess = coding.zero_point - 128 if form == "offset" else 0
         cdef bint clips = form == "bytes" and (GROUP == 2 or coding.zero_point != 128)
+        cdef Py_ssize_t count = self.panel_count, lane_groups = data.lane_groups
+        cdef Py_ssize_t group_channels = data.channels // groups
+        cdef double spare = allowance * lane_groups if clips else 0  # for each panel
+
         cdef Owner temporary = Owner()
-        cdef Py_ssize_t room = self.lane_groups * (MAX_ROUNDS if clips else 1), spent = 0
-        cdef vec* draft = <vec*>temporary.allocate(room * 2 * VECTOR_BYTES)
-        cdef Py_ssize_t* again = <Py_ssize_t*>temporary.allocate(room * sizeof(Py_ssize_t))
-        cdef int16_t* row = <int16_t*>temporary.allocate(4 * self.lane_groups)
-        cdef Py_ssize_t panel, first = 0, width, channel, extra = 0, size
+        cdef Py_ssize_t room = lane_groups * (MAX_ROUNDS if clips else 1)
+        cdef Py_ssize_t most_extras = <Py_ssize_t>(spare * count)
+        cdef vec* draft = <vec*>temporary.allocate(room * 2 * VECTOR_BYTES if clips else 0)
+        cdef Py_ssize_t* extras = <Py_ssize_t*>temporary.allocate(
+            (most_extras + room) * sizeof(Py_ssize_t) if clips else 0
+        )
+        cdef int16_t* row = <int16_t*>temporary.allocate(4 * lane_groups)
+        cdef Py_ssize_t* starts = <Py_ssize_t*>self.link(
+            &data.panel_starts, self.allocate((count + 1) * sizeof(Py_ssize_t))
+        )
+        if clips:
+            self.extra_counts = <Py_ssize_t*>self.allocate(count * sizeof(Py_ssize_t))
+        cdef vec* panels = <vec*>self.allocate(
+            (groups * divide_up(group_channels, LANES) * lane_groups + 2 * most_extras)
+            * VECTOR_BYTES
+        )
+
+        cdef ChannelReader reader = ChannelReader(pieces, shape[1] * shape[2] * coding.item_bytes)
+        cdef int32_t* sums = <int32_t*>address(totals, 4 * data.channels)
+        cdef Py_ssize_t panel, first = 0, width, channel, extra = 0, spent = 0, used = 0, size
+        cdef const uint8_t* source
         for panel in range(count):
             width = min(group_channels - first % group_channels, PANEL)
             size = vectors_for(width) * VECTOR_BYTES
-            if width % LANES:
-                memset(draft, coding.zero_point if clips else 0, self.lane_groups * size)
+            if not clips:
+                draft = panels + used
+            elif width % LANES:
+                memset(draft, coding.zero_point, lane_groups * size)
             for channel in range(width):
+                source = reader.next_channel()
                 if kind == FLOATS:
-                    memcpy(row, source, 4 * self.lane_groups)
+                    memcpy(row, source, 4 * lane_groups)
                 else:
-                    sums[first] = self.read_channel(row, source, &coding, clips)
-                deal(<int32_t*>draft + channel, size // 4, <int32_t*>row, self.lane_groups)
-                source += self.segments * self.length * coding.item_bytes
+                    sums[first] = read_channel(data, row, source, &coding, clips)
+                deal(<int32_t*>draft + channel, size // 4, <int32_t*>row, lane_groups)
                 first += 1
             if clips:
-                extra = self.clip_panel(<int16_t*>draft, size // 2, coding.zero_point, again)
+                extra = clip_panel(
+                    <int16_t*>draft, lane_groups, size // 2, coding.zero_point, extras + spent
+                )
                 spent += extra
-                if spent > allowance * self.lane_groups * min(panel + 3, count):
+                if spent > spare * min(panel + 3, count):
                     return
-                self.extras[panel] = <Py_ssize_t*>self.copy_of(again, extra * sizeof(Py_ssize_t))
-            self.panels[panel] = <vec*>self.copy_of(draft, (self.lane_groups + extra) * size)
-            self.extra_counts[panel] = extra
-        if STAGED_CENTER and kind == BYTES:
-            self.totals = <int32_t*>self.copy_of(sums, 4 * channels)
-        self.panels[count], self.fits = self.panels[0], True  # the next block starts over
+                memcpy(panels + used, draft, (lane_groups + extra) * size)
+                self.extra_counts[panel] = extra
+            starts[panel] = used
+            used += (lane_groups + extra) * vectors_for(width)
+        self.link(&data.panels, self.shrink_newest(used * VECTOR_BYTES))
+        if clips:
+            size = spent * sizeof(Py_ssize_t)
+            self.extras = <Py_ssize_t*>memcpy(self.allocate(size), extras, size)
+        self.fits = True
 
-    cdef void fetch(
-        self, Product* product, Py_ssize_t panel, const uint8_t* live, vec* scratch
-    ) noexcept nogil:
-        product.weights, product.upcoming = self.panels[panel], <uint8_t*>self.panels[panel + 1]
+    cdef void* shrink_newest(self, Py_ssize_t size) except NULL:
+        """Gives back all but the first bytes of the last allocation, and returns where they lie."""
+        cdef Allocation old = self.newest[0]
+        if size == old.size:
+            return old.start
+        cdef Py_ssize_t offset = old.start - <uint8_t*>self.newest
+        cdef Py_ssize_t total = sizeof(Allocation) + CACHE_LINE + size + OVERREAD
+        cdef Allocation* allocation = <Allocation*>realloc(self.newest, total)
+        if not allocation:
+            raise MemoryError()
+        cdef uint8_t* start = <uint8_t*>(allocation + 1)
+        start += -<size_t>start % CACHE_LINE
+        if start != <uint8_t*>allocation + offset:
+            memmove(start, <uint8_t*>allocation + offset, size + OVERREAD)
+        allocation.start, allocation.size = start, size
+        self.newest, self.nbytes = allocation, self.nbytes - (old.size - size)
+        poison(<uint8_t*>(allocation + 1), start)
+        poison(start + size + OVERREAD, <uint8_t*>allocation + total)
+        return start
 
-    cdef void* copy_of(self, const void* source, Py_ssize_t size) except NULL:
-        return memcpy(self.allocate(size), source, size)
 
-    cdef int32_t read_channel(
-        self, int16_t* row, const uint8_t* source, const Coding* coding, bint raw
-    ) noexcept nogil:
-        """Writes the channel's padded segments, and returns its total."""
-        cdef Py_ssize_t length = self.length, segment, k
-        cdef int16_t zero_point = coding.zero_point
-        cdef uint8_t flip = coding.flip, to_stored = flip if raw else flip ^ 128
-        cdef uint8_t* bytes_row
-        cdef int32_t total = -zero_point * self.segments * length
-        for k in range(self.segments * length):
-            total += source[k] ^ flip
-        for segment in range(self.segments):
-            bytes_row = <uint8_t*>row
-            if self.element_bytes == 2:
-                for k in range(length):
-                    row[k] = (source[k] ^ flip) - zero_point
-            else:
-                memset(bytes_row + self.segment_bytes - 4, zero_point if raw else 0, 4)
-                for k in range(length):
-                    bytes_row[k] = source[k] ^ to_stored
-            row += self.segment_bytes // 2
-            source += length
-        return total
+@cython.final
+cdef class ChannelReader:
+    """Walks through contiguous arrays of whole channels, and holds one array at a time."""
 
-    cdef Py_ssize_t clip_panel(
-        self, int16_t* panel, int pairs, int16_t zero_point, Py_ssize_t* again
-    ) noexcept nogil:
-        """Centers a panel of unsigned bytes. Returns how many lane groups it added."""
-        cdef int16_t even[2 * PANEL]
-        cdef int16_t odd[2 * PANEL]
-        cdef int16_t* target
-        cdef Py_ssize_t lane_group, extra = 0
-        cdef int i
-        for lane_group in range(self.lane_groups):
-            target = panel + lane_group * pairs
-            for i in range(pairs):
-                even[i] = (target[i] & 255) - zero_point
-                odd[i] = (target[i] >> 8 & 255) - zero_point
-            while take_bytes(target, even, odd, pairs):
-                again[extra], target = lane_group, panel + (self.lane_groups + extra) * pairs
-                extra += 1
-        return extra
+    cdef object pieces, piece
+    cdef const uint8_t* source
+    cdef Py_ssize_t channel_bytes, channels_left
+
+    def __init__(self, pieces, Py_ssize_t channel_bytes):
+        self.pieces, self.channel_bytes = iter(pieces), channel_bytes
+
+    cdef const uint8_t* next_channel(self) except? NULL:
+        while not self.channels_left:
+            self.piece = next(self.pieces)
+            self.channels_left = len(self.piece)
+            self.source = <uint8_t*>address(self.piece, self.channels_left * self.channel_bytes)
+        self.channels_left -= 1
+        self.source += self.channel_bytes
+        return self.source - self.channel_bytes
+
+
+cdef int32_t read_channel(
+    const Weights* weights, int16_t* row, const uint8_t* source, const Coding* coding, bint raw
+) noexcept nogil:
+    """Writes the channel's padded segments, and returns its total. `raw` bytes stay unsigned."""
+    cdef Py_ssize_t segments = weights.segments, length = weights.length, k
+    cdef int16_t zero_point = coding.zero_point
+    cdef uint8_t flip = coding.flip, to_stored = flip if raw else flip ^ 128
+    cdef uint8_t* bytes_row
+    cdef int32_t total = -zero_point * segments * length
+    for k in range(segments * length):
+        total += source[k] ^ flip
+    for _ in range(segments):
+        bytes_row = <uint8_t*>row
+        if weights.kind == WORDS:
+            for k in range(length):
+                row[k] = (source[k] ^ flip) - zero_point
+        else:
+            memset(bytes_row + weights.segment_bytes - 4, zero_point if raw else 0, 4)
+            for k in range(length):
+                bytes_row[k] = source[k] ^ to_stored
+        row += weights.segment_bytes // 2
+        source += length
+    return total
+
+
+cdef Py_ssize_t clip_panel(
+    int16_t* panel, Py_ssize_t lane_groups, int pairs, int16_t zero_point, Py_ssize_t* repeated
+) noexcept nogil:
+    """Takes the zero point from a panel of unsigned bytes, and returns how many lane groups that
+    added. For each of them, `repeated` gets the lane group whose activations it multiplies.
+    """
+    cdef int16_t even[2 * PANEL]
+    cdef int16_t odd[2 * PANEL]
+    cdef int16_t* target
+    cdef Py_ssize_t lane_group, extra = 0
+    cdef int i
+    for lane_group in range(lane_groups):
+        target = panel + lane_group * pairs
+        for i in range(pairs):
+            even[i] = (target[i] & 255) - zero_point
+            odd[i] = (target[i] >> 8 & 255) - zero_point
+        while take_bytes(target, even, odd, pairs):
+            repeated[extra], target = lane_group, panel + (lane_groups + extra) * pairs
+            extra += 1
+    return extra
 
 
 cdef inline void deal(
     int32_t* lane, Py_ssize_t step, const int32_t* row, Py_ssize_t lane_groups
 ) noexcept nogil:
+    """Spreads one channel's lane groups down its lane of a panel."""
     cdef Py_ssize_t k
     for k in range(lane_groups):
         lane[k * step] = row[k]

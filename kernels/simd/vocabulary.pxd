@@ -15,7 +15,6 @@ cdef extern from * nogil:
         VECTOR_BYTES
         LANES
         DOUBLE_LANES  # half as many
-        REGISTERS  # for vectors
         GROUP  # the elements that `dot` multiplies in a lane: 4 bytes, or 2 words
         TILE_ROWS  # a matrix tile is this many rows of two vectors
         HAS_LINE_RESCALE

@@ -44,7 +44,7 @@ class Machine:
     def __init__(self, kernels: Prepared) -> None:
         self._kernels = kernels
         self._viewed: dict[Tensor, Tensor] = {}
-        self.operation = 0  # the kernels keep packed weights under it
+        self.operation = 0  # the index that a kernel's fault is reported under
         self.work: list[Work] = []
 
     def storage(self, tensor: Tensor) -> Tensor:

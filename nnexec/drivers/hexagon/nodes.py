@@ -56,7 +56,7 @@ def _exp(exponents: Array) -> Array:
 
 @_computes("QuantizedConv2d_8x8to32", "QuantizedDepthwiseConv2d_8x8to32", "QuantizedMatMul_8x8to32")
 def product(machine: Machine, node: DspNode, sums: Tensor, *inputs: Tensor) -> Range:
-    """The kernels pack each output channel's weights from one run of memory."""
+    """The kernels get a view of the model's own weights, so every plan shares their packed form."""
     weights, (source_range, weights_range) = _value(inputs[1]), _ranges(inputs[2:6])
     source = machine.view(inputs[0], source_range.quantization)
     params: FullyConnected | Convolution
@@ -70,7 +70,7 @@ def product(machine: Machine, node: DspNode, sums: Tensor, *inputs: Tensor) -> R
             kind, groups = "DEPTHWISE_CONV_2D", source.shape[3]
             weights = weights.reshape(1, *weights.shape[:2], -1)
         params = Convolution(window, _NONE, groups)
-    rows = constant(np.ascontiguousarray(weights), weights_range.quantization)
+    rows = constant(weights, weights_range.quantization)
     macs = rows.size * sums.size // sums.shape[3]
     machine.run_kernel(kind, params, [source, rows], sums, macs)
     return Range.of_sums(source_range.step * weights_range.step)

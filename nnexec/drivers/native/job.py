@@ -1,6 +1,5 @@
 """A job is what becomes one step: a node, and whatever the passes have fused into it."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass
 
 from nnexec.graph import Array
@@ -30,7 +29,7 @@ class Job:
     covers: tuple[AnyNode, ...]
     table: Array | None = None  # maps the bytes that `node` computes to those of `outputs`
     fused_output: Tensor | None = None
-    variant: Hashable = ()  # tells apart the weights that one operation is rewritten to use
+    row_codings: Tensor | None = None  # of a dynamic range layer's input, once that is quantized
 
     @property
     def outputs(self) -> tuple[Tensor, ...]:

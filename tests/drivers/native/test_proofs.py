@@ -28,7 +28,7 @@ def takes_lines(isa, ratios, spread=2**31):
     multipliers = np.array(to_multiplier(ratios), np.int32)
     bounds = np.repeat([-spread, spread], len(ratios))
     coding = output | {"item_bytes": 1, "flip": 0}
-    return load(isa).OutputStage(bias, multipliers, bounds, len(ratios), coding, None).lines
+    return load(isa).ByteEpilogue(bias, multipliers, bounds, len(ratios), coding, None).lines
 
 
 def test_nearly_every_usual_multiplier_takes_a_line(isa):

@@ -13,6 +13,7 @@ _MOST_PIXELS = 384
 _WIDEST_STRIP = 64
 _STRIPS_BUDGET = 24 * 1024
 _TALLEST_BLOCK = 64
+_MOST_DOTTED_ROWS = 8
 
 
 class Blocking(NamedTuple):
@@ -67,6 +68,11 @@ def should_gather(window: Window, blocking: Blocking) -> bool:
     rows, columns = window
     windows = blocking.height * blocking.width * rows.taps * columns.taps
     return windows < reach(rows, blocking.height) * reach(columns, blocking.width)
+
+
+def suits_dot_products(rows: int, depth: int) -> bool:
+    """Whether adding up the lanes of every output costs less than transposing the weights."""
+    return rows <= min(2 + depth // 16, _MOST_DOTTED_ROWS)
 
 
 def depthwise_blocking(target: Target, window: Window) -> Blocking:

@@ -1,27 +1,40 @@
 """CONV_2D, DEPTHWISE_CONV_2D and FULLY_CONNECTED."""
 
-from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from nnexec.arithmetic.dynamic_range import is_dynamic_range
 from nnexec.arithmetic.requantization import output_ratios
+from nnexec.drivers.native import isa
 from nnexec.drivers.native.descriptions import coding, describe_image
 from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.layers import blocking, packing
 from nnexec.drivers.native.layers.dynamic_range import depth_refusal
-from nnexec.drivers.native.layers.epilogue import output_stage, quantized_at_run_time
-from nnexec.drivers.native.target import Call, Lowered, Target
+from nnexec.drivers.native.layers.epilogue import shared_epilogue
+from nnexec.drivers.native.layers.products import as_one_row, by_constant, by_operand, layer_call
+from nnexec.drivers.native.layers.weights import constant_parts
+from nnexec.drivers.native.target import Lowered, Target
 from nnexec.drivers.native.tensors import temporary
 from nnexec.drivers.native.views import copy, view
-from nnexec.graph import Shape
-from nnexec.ops.definitions.window import Axis, Window
-from nnexec.ops.node import AnyNode
+from nnexec.graph import Operand
+from nnexec.ops.definitions.window import Axis
+from nnexec.ops.node import AnyNode, Tensor
 
 WINOGRAD = "winograd"
 _MAX_DEPTHWISE_AREA = 2**18  # of a window with its gaps; the strips in scratch grow with it
-_MAX_WIDE_TAPS = 510  # whose products of int16 and int8 fit int32
 _MAX_WIDE_RATIO = 2**7
+_FINITE: WeakKeyDictionary[Operand, bool] = WeakKeyDictionary()
+
+
+def _is_finite(weights: Tensor) -> bool:
+    """Every plan asks, but a constant is scanned once."""
+    if (values := weights.value) is None:
+        return False
+    if weights.operand not in _FINITE:
+        with np.errstate(invalid="ignore"):
+            _FINITE[weights.operand] = bool(np.isfinite([values.min(), values.max()]).all())
+    return _FINITE[weights.operand]
 
 
 def type_refusal(node: AnyNode) -> str | None:
@@ -29,6 +42,8 @@ def type_refusal(node: AnyNode) -> str | None:
     if node.output.dtype != source.dtype:
         return f"its output is {node.output.operand.type.label}"
     if source.dtype == np.int16:
+        if weights.dtype == np.int16 and node.type != "BATCH_MATMUL":
+            return "its weights are int16"
         if source.zero_point or node.output.zero_point or weights.zero_point:
             return "it has a zero point"
         return (
@@ -45,86 +60,39 @@ def type_refusal(node: AnyNode) -> str | None:
 
 def refusal(node: AnyNode) -> str | None:
     weights = node.inputs[1]
-    if node.type == "FULLY_CONNECTED" and weights.dtype == np.int16:
-        return "its weights are int16"
     if node.type == "DEPTHWISE_CONV_2D":
         rows, columns = node.params.window
         if rows.taps * rows.dilation * blocking.reach(columns, 4) > _MAX_DEPTHWISE_AREA:
             return "its window is spread too wide"
         in_words = node.input.dtype == np.int16 or is_dynamic_range(node.input, weights)
-        if in_words and rows.taps * columns.taps > _MAX_WIDE_TAPS:
+        if in_words and rows.taps * columns.taps > isa.load(isa.select()).most_wide_products:
             return "its window has too many taps"
     # Padding is multiplied, which would turn an infinite weight into NaN.
     at_risk = weights.dtype.kind == "f" and weights.shape[1:-1] not in ((), (1, 1))
-    if at_risk and (weights.value is None or not np.isfinite(weights.value).all()):
+    if at_risk and not _is_finite(weights):
         return "its weights may not be finite"
     return type_refusal(node)
-
-
-def as_one_row(pixels: int, depth: int, batch: int = 1) -> tuple[Shape, Window]:
-    return (batch, 1, pixels, depth), Window(Axis(1, 1, 1, 0, 1), Axis(1, 1, 1, 0, pixels))
-
-
-def _call(job: Job, kernel: object, product_cycles: float) -> Call:
-    return Call(kernel, (job.outputs[0], job.node.input), product_cycles + job.node.output.size / 4)
-
-
-def _matrix_vector(job: Job, target: Target) -> Lowered:
-    packed = packing.pack_vector(target, job)
-    output = output_stage(target, job, packed.totals)
-    kernel = target.kernels.MatrixVector(coding(job.node.input), packed.weights, output)
-    return Lowered("gemv", [_call(job, kernel, job.node.macs / 16)])
-
-
-def multiply(
-    job: Job, target: Target, shape: Shape, window: Window, weights: Any, output: Any
-) -> Lowered:
-    node = job.node
-    size = blocking.matrix_blocking(target, window, node.input, shape[3], node.output.shape[-1])
-    kernel = target.kernels.Convolution(
-        describe_image(node.input, shape, window),
-        coding(node.input),
-        weights,
-        output,
-        size._asdict(),
-        blocking.should_gather(window, size),
-    )
-    cycles = max(node.macs / blocking.macs_per_cycle(target, node.input), node.inputs[1].nbytes / 8)
-    return Lowered(f"gemm_{target.kernels.tile_rows}x{target.panel}", [_call(job, kernel, cycles)])
-
-
-def _matrix(job: Job, target: Target, shape: Shape, window: Window, groups: int) -> Lowered:
-    rows, columns = window
-    if groups == 1 and job.node.input.is_quant8 and (shape, window) == as_one_row(1, shape[3]):
-        return _matrix_vector(job, target)
-    # A row of taps is one run of the staged input, unless there are gaps or other groups in it.
-    segments = rows.taps * (1 if columns.dilation == groups == 1 else columns.taps)
-    packed = packing.pack_matrix(target, job, segments, groups)
-    output = output_stage(target, job, packed.totals, groups)
-    return multiply(job, target, shape, window, packed.weights, output)
-
-
-def _with_repair(call: Call, target: Target) -> list[Call]:
-    """Float Winograd surveys its tiles, and a second call computes the doubtful ones again."""
-    survey = temporary(call.operands[0], (call.kernel.extents[2] // 4,))
-    operands = (*call.operands, survey)
-    repair = target.kernels.WinogradRepair(call.kernel)
-    return [call._replace(operands=operands), Call(repair, operands, 4 * survey.size)]
 
 
 def _winograd(job: Job, target: Target) -> Lowered | None:
     node, window, kernels = job.node, job.node.params.window, target.kernels
     for plan in blocking.winograd_plans(target, window, node.input, node.output.shape[3]):
-        if packed := packing.pack_winograd(target, job, plan.side):
-            image = describe_image(node.input, node.input.shape, window)
-            output = output_stage(target, job, packed.totals)
-            arguments = image, coding(node.input), output, plan.side, plan.blocks, packed.weights
-            if node.input.is_quant8:
-                calls = [_call(job, kernels.IntegerWinograd(*arguments), plan.cycles)]
-            else:
-                first = _call(job, kernels.FloatWinograd(*arguments), plan.cycles)
-                calls = _with_repair(first, target)
-            return Lowered(f"winograd_{plan.side}x{plan.side}", calls)
+        if not (packed := packing.pack_winograd(target, node, plan.side)):
+            continue
+        kernel = kernels.Winograd(
+            describe_image(node.input, node.input.shape, window),
+            coding(node.input),
+            packed.weights,
+            shared_epilogue(target, job, packed),
+            plan.blocks,
+        )
+        name, cycles = f"winograd_{plan.side}x{plan.side}", plan.cycles + node.output.size / 4
+        if node.input.is_quant8:
+            return Lowered(name, [layer_call(job, kernel, cycles)])
+        # On floats it surveys its tiles, and a second call computes the doubtful ones again.
+        survey = temporary(node.output, (kernel.survey_floats,))
+        repair = layer_call(job, kernels.WinogradRepair(kernel), 4 * survey.size, survey=survey)
+        return Lowered(name, [layer_call(job, kernel, cycles, survey=survey), repair])
     return None
 
 
@@ -132,7 +100,7 @@ def conv_2d(job: Job, target: Target) -> Lowered:
     node = job.node
     shape, window, groups = node.input.shape, node.params.window, node.params.groups
     if window == tuple(Axis(1, 1, 1, 0, size) for size in shape[1:3]):
-        images = shape[0] if quantized_at_run_time(node) else 1  # each has a scale of its own
+        images = shape[0] if job.row_codings else 1  # each has a scale of its own
         shape, window = as_one_row(node.input.size // shape[3] // images, shape[3], images)
     may_transform = groups == 1 and (node.output.is_quant8 or node.input.dtype == np.float32)
     if (
@@ -141,12 +109,16 @@ def conv_2d(job: Job, target: Target) -> Lowered:
         and (fast := _winograd(job, target))
     ):
         return fast
-    return _matrix(job, target, shape, window, groups)
+    return by_constant(job, target, shape, window, groups)
 
 
 def fully_connected(job: Job, target: Target) -> Lowered:
-    depth = job.node.inputs[1].shape[1]
-    return _matrix(job, target, *as_one_row(job.node.input.size // depth, depth), groups=1)
+    """On float32, the weights and the bias may each arrive at run time."""
+    source, weights = job.node.inputs[:2]
+    depth = weights.shape[1]
+    if not constant_parts(weights):
+        return by_operand(job, target, 1, depth, by_channel=True)
+    return by_constant(job, target, *as_one_row(source.size // depth, depth))
 
 
 def depthwise_conv_2d(job: Job, target: Target) -> Lowered:
@@ -157,14 +129,14 @@ def depthwise_conv_2d(job: Job, target: Target) -> Lowered:
         if image.size:
             column = view(node.input, (node.input.size, 1))
             calls.append(copy(target, image, column.broadcast((node.input.size, multiplier))))
-    packed = packing.pack_depthwise(target, job)
+    packed = packing.pack_depthwise(target, node)
     kernel = target.kernels.Depthwise(
         describe_image(image, image.shape, window),
         coding(image),
         packed.weights,
-        output_stage(target, job, packed.totals),
+        shared_epilogue(target, job, packed),
         blocking.depthwise_blocking(target, window)._asdict(),
     )
     cycles = node.macs * 2.5 / blocking.macs_per_cycle(target, image)
-    calls.append(Call(kernel, (job.outputs[0], image), cycles))
-    return Lowered(f"depthwise_{window.rows.taps}x{window.columns.taps}", calls)
+    name = f"depthwise_{window.rows.taps}x{window.columns.taps}"
+    return Lowered(name, [*calls, layer_call(job, kernel, cycles, input=image)])

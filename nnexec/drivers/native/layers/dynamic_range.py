@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 
-import numpy as np
-
-from nnexec.arithmetic.dynamic_range import stored_weights, weight_scales
+from nnexec.arithmetic.dynamic_range import weight_scales
 from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.layers.epilogue import BY_ROW
-from nnexec.drivers.native.target import Call, Lowered, Lowering, Target
+from nnexec.drivers.native.layers.products import call_by_role
+from nnexec.drivers.native.layers.weights import in_true_type
+from nnexec.drivers.native.target import Lowered, Lowering, Target
 from nnexec.graph import Array, Lifetime, Operand, OperandType, Quantization, Shape
 from nnexec.ops.node import Tensor
-from nnexec.ops.types import I32, QS8, QS16, QU8
+from nnexec.ops.types import I32, QS16, QU8
 
 _MAX_ASYMMETRIC_DEPTH = 2**31 // 255**2
 
@@ -26,13 +26,6 @@ def _temporary(kind: OperandType, shape: Shape, scales: Array) -> Tensor:
     return Tensor(None, operand, shape)
 
 
-def _in_true_type(weights: Tensor) -> Tensor:
-    assert weights.value is not None
-    value = stored_weights(weights.value, weights)
-    kind = QS8 if value.dtype == np.int8 else QU8
-    return Tensor(None, replace(weights.operand, type=kind, value=value), weights.shape)
-
-
 def lower_around(quantized: Lowering, job: Job, target: Target) -> Lowered:
     """Quantizes the input, then runs the layer that `quantized` lowers."""
     node, (source, weights, *bias) = job.node, job.node.inputs
@@ -43,13 +36,8 @@ def lower_around(quantized: Lowering, job: Job, target: Target) -> Lowered:
     # The depthwise kernel's padding is fixed, so it takes steps above the zero point.
     steps = _temporary(QS16 if node.type == "DEPTHWISE_CONV_2D" else QU8, source.shape, scales)
     codings = _temporary(I32, (rows, 2), scales)
-    layer = replace(node, inputs=(steps, _in_true_type(weights), *bias))
-    name, calls = quantized(replace(job, node=layer), target)
+    layer = replace(node, inputs=(steps, in_true_type(weights), *bias))
+    product = quantized(replace(job, node=layer, row_codings=codings), target)
     kernel = target.kernels.QuantizeRows(rows, length, steps.dtype.itemsize, node.params.asymmetric)
-    calls = [
-        call._replace(operands=(*call.operands, codings)) if len(call.kernel.extents) == 3 else call
-        for call in calls
-    ]
-    return Lowered(
-        f"hybrid_{name}", [Call(kernel, (steps, source, codings), source.size / 2), *calls]
-    )
+    first = call_by_role(kernel, source.size / 2, output=steps, input=source, row_codings=codings)
+    return Lowered(f"dynamic_range_{product.name}", [first, *product.calls])

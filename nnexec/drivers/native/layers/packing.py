@@ -1,16 +1,19 @@
-"""Weights in the forms that the kernels read. Each is packed once and shared by all plans."""
+"""Weights in the forms that the kernels read. A constant is packed once for each form."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nnexec.drivers.native.descriptions import coding
-from nnexec.drivers.native.job import Job
+from nnexec.drivers.native.layers.blocking import divide_up
+from nnexec.drivers.native.layers.sharing import shared
+from nnexec.drivers.native.layers.weights import constant_parts, pieces
 from nnexec.drivers.native.target import Target
 from nnexec.graph import Array
 from nnexec.memory.allocation import allocate
+from nnexec.ops.node import AnyNode, Tensor
 
 
 def _evaluation(points: list[float]) -> Array:
@@ -25,116 +28,140 @@ _TAP_TRANSFORMS = {
     4: _evaluation([0, 0.75, -0.75, 1.5, -1.5]),
 }
 _MAX_GAIN = 1e60  # of float weights whose transforms surely stay finite
+_DEPTHWISE_PIECE = 2**16  # weights that are rearranged at a time
 
 
 class Packed(NamedTuple):
     weights: Any
     totals: Array  # each channel's sum of weights, less their zero point
+    input_center: int = 0  # what the kernel takes from each activation before it multiplies
 
 
-def _once(target: Target, job: Job, form: str, pack: Callable[[Array, Array], Any]) -> Packed:
-    key = job.node.index, job.variant, form
-    if key not in target.packed:
-        values = job.node.inputs[1].value
-        assert values is not None
-        totals = np.zeros(job.node.output.shape[-1], np.int32)
-        target.packed[key] = Packed(pack(values, totals), totals)
-    packed: Packed = target.packed[key]
-    return packed
+def _once(target: Target, weights: Tensor, form: Hashable, pack: Callable[[], Any]) -> Any:
+    return shared(target, (form, weights.zero_point), constant_parts(weights), pack)
 
 
-def pack_vector(target: Target, job: Job) -> Packed:
-    def pack(values: Array, totals: Array) -> Any:
-        rows = values.reshape(len(values), 1, -1)
-        return target.kernels.PackedWeights(rows, coding(job.node.inputs[1]), 1, totals, "offset")
+def _pack_panels(
+    target: Target, weights: Tensor, segments: int, groups: int, form: str, allowance: float = 0
+) -> Packed | None:
+    """None if the weights do not fit this form."""
+    channels = weights.shape[0]
+    shape = channels, segments, weights.size // channels // segments
+    totals, source = np.zeros(channels, np.int32), pieces(constant_parts(weights))
+    panels = target.kernels.PackedWeights(
+        source, shape, coding(weights), groups, totals, form, allowance
+    )
+    return Packed(panels, totals, panels.input_center) if panels.fits else None
 
-    return _once(target, job, "vector", pack)
 
+def pack_matrix(target: Target, node: AnyNode, segments: int, groups: int) -> Packed:
+    weights = node.inputs[1]
+    form = {1: "bytes", 2: "words", 4: "floats"}[node.input.dtype.itemsize]
 
-def pack_matrix(target: Target, job: Job, segments: int, groups: int) -> Packed:
-    def pack(values: Array, totals: Array) -> Any:
-        rows = values.reshape(len(values), segments, -1)
-        arguments = rows, coding(job.node.inputs[1]), groups, totals
-        if job.node.input.dtype.itemsize > 1:
-            form = "floats" if values.dtype.kind == "f" else "words"
-            return target.kernels.PackedWeights(*arguments, form)
+    def pack() -> Packed | None:
         # Bytes may take as many extra lane groups as make them no slower than the other form.
         if target.kernels.group == 2:
             other, allowance = "words", 0.33
         else:
-            other, allowance = "offset", 0.04 + 8 / rows[0].size
-        weights = target.kernels.PackedWeights(*arguments, "bytes", allowance)
-        return weights if weights.fits else target.kernels.PackedWeights(*arguments, other)
+            other, allowance = "offset", 0.04 + 8 * weights.shape[0] / weights.size
+        arguments = target, weights, segments, groups
+        return _pack_panels(*arguments, form, allowance) or _pack_panels(*arguments, other)
 
-    return _once(target, job, f"matrix{segments}x{groups}", pack)
+    packed: Packed = _once(target, weights, (form, segments, groups), pack)
+    return packed
 
 
-def pack_winograd(target: Target, job: Job, side: int) -> Packed | None:
-    """None if the weights are too large for this tile."""
-    kernels, weights_coding = target.kernels, coding(job.node.inputs[1])
-
-    def pack_floats(values: Array, totals: Array) -> Any:
-        gains = np.einsum("oijc,oijc->oc", values, values, dtype=np.float64).max(0)
-        if gains.max() > _MAX_GAIN:
-            return None
-        transform = np.kron(_TAP_TRANSFORMS[side], _TAP_TRANSFORMS[side]).astype(np.float32)
-        taps = values.reshape(len(values), 9, -1).swapaxes(0, 1).reshape(9, -1)
-        rows = (transform @ taps).reshape(-1, 1, values.shape[3])
-        unused = np.empty(len(rows), np.int32)
-        packed = kernels.PackedWeights(rows, weights_coding, len(transform), unused, "floats")
-        return kernels.FloatWinogradWeights(packed, values, gains.tolist())
-
-    def pack(values: Array, totals: Array) -> Any:
-        weights = kernels.WinogradWeights(values, weights_coding, side, totals)
-        return weights if weights.exact else None
-
-    packed = _once(
-        target, job, f"winograd{side}", pack if job.node.input.is_quant8 else pack_floats
+def pack_vector(target: Target, node: AnyNode) -> Packed:
+    """For an input of one row."""
+    weights = node.inputs[1]
+    if weights.dtype.kind == "f":
+        return pack_matrix(target, node, 1, 1)
+    packed: Packed = _once(
+        target, weights, "vector", lambda: _pack_panels(target, weights, 1, 1, "offset")
     )
-    return packed if packed.weights else None
+    return packed
 
 
-def _passes(weights: Array, dtype: type[np.signedinteger[Any]]) -> Array:
-    """Arrays within the range of `dtype` that add up to `weights`."""
-    limits = np.iinfo(dtype)
-    passes = [weights.clip(limits.min, limits.max)]
-    while (weights := weights - passes[-1]).any():
+def _float_winograd_weights(target: Target, values: Array, side: int) -> Any:
+    gains = np.zeros(values.shape[3])
+    for piece in pieces([values]):
+        np.maximum(gains, np.einsum("oijc,oijc->oc", piece, piece, dtype=float).max(0), out=gains)
+    if gains.max() > _MAX_GAIN:
+        return None
+    transform = np.kron(_TAP_TRANSFORMS[side], _TAP_TRANSFORMS[side]).astype(np.float32)
+    plain = np.ascontiguousarray(values)
+    return target.kernels.FloatWinogradWeights(plain, side, transform, gains.tolist())
+
+
+def pack_winograd(target: Target, node: AnyNode, side: int) -> Packed | None:
+    """None if the weights are too large for this tile."""
+    weights = node.inputs[1]
+
+    def pack() -> Packed | None:
+        (values,), totals = constant_parts(weights), np.zeros(weights.shape[0], np.int32)
+        if values.dtype.kind == "f":
+            panels = _float_winograd_weights(target, values, side)
+        else:
+            panels = target.kernels.IntegerWinogradWeights(values, coding(weights), side, totals)
+        return Packed(panels, totals) if panels and panels.fits else None
+
+    packed: Packed | None = _once(target, weights, ("winograd", side), pack)
+    return packed
+
+
+def _passes(weights: Array, dtype: np.dtype[Any], count: int) -> list[Array]:
+    """So many arrays within the range of `dtype` that add up to `weights`."""
+    limits, passes = np.iinfo(dtype), []
+    for _ in range(count - 1):
         passes.append(weights.clip(limits.min, limits.max))
-    return np.array(passes, dtype)
+        weights = weights - passes[-1]
+    return [*passes, weights]
 
 
-def _depthwise_passes(job: Job, values: Array, totals: Array, target: Target) -> Array:
-    """Each element is in the type that fills its share of a lane."""
-    if values.dtype.kind == "f":
-        return values
-    centered = values[0].astype(np.int16) - np.int16(job.node.inputs[1].zero_point)
-    totals[:] = centered.sum((0, 1))
-    if job.node.input.dtype == np.int16:
-        return np.array([centered.view(np.uint16)], np.int32)
-    return _passes(centered, np.int8 if target.kernels.group == 4 else np.int16)
+def _count_passes(values: Array, zero_point: int, dtype: np.dtype[Any]) -> int:
+    if dtype != np.int8:
+        return 1
+    above, below = int(values.max()) - zero_point, zero_point - int(values.min())
+    return max(divide_up(above, 127), divide_up(below, 128), 1)
 
 
-def pack_depthwise(target: Target, job: Job) -> Packed:
-    """The layout is the one that the Depthwise kernel states."""
-    panel, rows = target.panel, job.node.params.window.rows
-
-    def pack(values: Array, totals: Array) -> Array:
-        passes = _depthwise_passes(job, values, totals, target)
-        dtype, group = passes.dtype, 4 // passes.itemsize
-        _, height, width, channels = passes.shape
-        strips, panels = -(-height // group), -(-channels // panel)
-        phases = 2 if rows.stride == 1 and height % group else 1
-        padded = np.zeros((phases, len(passes), strips * group, width, panels * panel), dtype)
+def _pack_strips(target: Target, weights: Tensor, dtype: np.dtype[Any], phases: int) -> Packed:
+    """The layout is the one that DepthwiseWeights states. `dtype` fills a tap's share of a lane."""
+    ((values,),), (_, height, width, channels) = constant_parts(weights), weights.shape
+    panel, group = target.panel, 4 // dtype.itemsize
+    count = _count_passes(values, weights.zero_point, dtype)
+    strips, panels = divide_up(height, group), divide_up(channels, panel)
+    shape = panels, phases, count, strips, width, panel, group
+    packed = allocate(math.prod(shape) * dtype.itemsize).view(dtype).reshape(shape)
+    totals = np.zeros(channels, np.int32)
+    step = divide_up(_DEPTHWISE_PIECE, height * width * panel) * panel
+    for first in range(0, channels, step):
+        piece, part = values[..., first : first + step], packed[first // panel :][: step // panel]
+        passes = [piece]
+        if dtype.kind != "f":
+            piece = piece.astype(np.int16) - np.int16(weights.zero_point)
+            totals[first : first + step] = piece.sum((0, 1))
+            # A word that has a lane to itself must leave the other half of it 0.
+            passes = [piece.view(np.uint16)] if group == 1 else _passes(piece, dtype, count)
+        padded = np.zeros((phases, count, strips * group, width, len(part) * panel), dtype)
         for phase in range(phases):
-            padded[phase, :, phase : phase + height, :, :channels] = passes
-        packed = allocate(padded.nbytes).view(dtype)
-        packed = packed.reshape(panels, phases, len(passes), strips, width, panel, group)
-        packed[...] = padded.reshape(phases, -1, strips, group, width, panels, panel).transpose(
-            5, 0, 1, 2, 4, 6, 3
-        )
-        if channels - (panels - 1) * panel <= panel // 2:
-            dense = packed[-1, ..., : panel // 2, :].reshape(phases, -1).copy()
-            packed[-1].reshape(phases, -1)[:, : dense.shape[1]] = dense
-        return packed
+            padded[phase, :, phase : phase + height, :, : piece.shape[2]] = passes
+        padded = padded.reshape(phases, count, strips, group, width, -1, panel)
+        part[...] = padded.transpose(5, 0, 1, 2, 4, 6, 3)
+    if channels - (panels - 1) * panel <= panel // 2:
+        dense = packed[-1, ..., : panel // 2, :].reshape(phases, -1).copy()
+        packed[-1].reshape(phases, -1)[:, : dense.shape[1]] = dense
+    center = target.kernels.staged_center if dtype == np.int8 else 0
+    return Packed(target.kernels.DepthwiseWeights(packed, channels), totals, center)
 
-    return _once(target, job, "depthwise" if rows.stride == 1 else "strided_depthwise", pack)
+
+def pack_depthwise(target: Target, node: AnyNode) -> Packed:
+    weights, rows = node.inputs[1], node.params.window.rows
+    group = target.kernels.group if node.input.dtype.itemsize == 1 else 1
+    dtype = weights.dtype if weights.dtype.kind == "f" else np.dtype(f"i{4 // group}")
+    phases = 2 if rows.stride == 1 and rows.taps % group else 1
+    form = "depthwise", dtype, phases
+    packed: Packed = _once(
+        target, weights, form, lambda: _pack_strips(target, weights, dtype, phases)
+    )
+    return packed

@@ -19,7 +19,10 @@ Program = Callable[[], None]
 
 
 def is_late(job: Job) -> bool:
-    return job.node.type in WITH_WEIGHTS and any(each.value is None for each in job.node.inputs[1:])
+    node = job.node
+    if node.type == "FULLY_CONNECTED" and node.inputs[1].dtype.kind == "f":
+        return False  # its kernels read the weights and the bias as operands
+    return node.type in WITH_WEIGHTS and any(each.value is None for each in node.inputs[1:])
 
 
 class _Overlay:

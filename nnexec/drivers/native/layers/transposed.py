@@ -7,8 +7,6 @@ from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
-import numpy as np
-
 from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.layers.convolution import conv_2d
 from nnexec.drivers.native.layers.convolution import refusal as convolution_refusal
@@ -24,7 +22,7 @@ _MAX_PHASES = 1024
 
 class _Phase(NamedTuple):
     first: int  # of its outputs
-    taps: range
+    taps: slice
     axis: Axis
 
 
@@ -36,7 +34,8 @@ def _phases(axis: Axis, size: int) -> list[_Phase]:
         # A phase that no tap reaches reads padding alone, and so gives the bias.
         before = len(taps) - 1 - last_input if taps else -size
         outputs = len(range(first, axis.outputs, axis.stride))
-        phases.append(_Phase(first, taps or range(1), Axis(len(taps) or 1, 1, 1, before, outputs)))
+        chosen = slice(taps[0], None, -axis.stride) if taps else slice(1)
+        phases.append(_Phase(first, chosen, Axis(len(taps) or 1, 1, 1, before, outputs)))
     return phases
 
 
@@ -55,9 +54,7 @@ def transpose_conv_2d(job: Job, target: Target) -> Lowered:
     spread = steps[0], steps[1] * row_stride, steps[2] * column_stride, steps[3]
     calls: list[Call] = []
     for rows, columns in product(*map(_phases, node.params.window, image.shape[1:3])):
-        taps = constant(
-            weights, np.ascontiguousarray(weights.value[:, rows.taps][:, :, columns.taps])
-        )
+        taps = constant(weights, weights.value[:, rows.taps, columns.taps])
         shape = (batch, rows.axis.outputs, columns.axis.outputs, channels)
         sums, part = temporary(node.output, shape), temporary(whole, shape)
         phase = replace(
@@ -68,8 +65,7 @@ def transpose_conv_2d(job: Job, target: Target) -> Lowered:
             outputs=(sums,),
             macs=part.size * taps.size // channels,
         )
-        variant = rows.taps, columns.taps
-        calls += conv_2d(replace(job, node=phase, fused_output=part, variant=variant), target).calls
+        calls += conv_2d(replace(job, node=phase, fused_output=part), target).calls
         start = rows.first * steps[1] + columns.first * steps[2]
         calls.append(copy(target, View(whole, shape, spread, start), view(part)))
     return Lowered("transposed_gemm", calls)

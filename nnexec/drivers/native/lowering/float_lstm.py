@@ -12,12 +12,13 @@ from nnexec.arithmetic.dynamic_range import centered_weights, is_dynamic_range, 
 from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.layers import dynamic_range
 from nnexec.drivers.native.layers.convolution import fully_connected
+from nnexec.drivers.native.layers.weights import Stacked
 from nnexec.drivers.native.layout import flat
 from nnexec.drivers.native.refusals import not_float32
 from nnexec.drivers.native.target import Call, Lowered, Target
-from nnexec.drivers.native.tensors import constant, temporary
+from nnexec.drivers.native.tensors import temporary
 from nnexec.drivers.native.views import copy, view
-from nnexec.graph import Array, Quantization
+from nnexec.graph import Array
 from nnexec.ops.definitions.convolution import FullyConnected
 from nnexec.ops.definitions.lstm import BIAS, INPUT, NORM, PEEPHOLE, RECURRENT
 from nnexec.ops.node import Activation, AnyNode, Node, Tensor
@@ -48,40 +49,30 @@ def refusal(node: AnyNode) -> str | None:
     return "it has too many steps" if _steps(node) > _MOST_STEPS else not_float32(node)
 
 
-def _stacked(parts: list[Tensor]) -> Tensor:
-    """One matrix. Each row of int8 weights keeps its scale."""
-    matrix = constant(parts[0], np.vstack([np.asarray(each.value) for each in parts]))
-    if matrix.dtype.kind == "f":
-        return matrix
-    scales = np.concatenate([np.broadcast_to(weight_scales(k), k.shape[0]) for k in parts])
-    quantization = Quantization(scales, matrix.zero_point)
-    return Tensor(None, replace(matrix.operand, quantization=quantization), matrix.shape)
-
-
-def _multiply(job: Job, target: Target, name: str, *inputs: Tensor) -> tuple[Tensor, list[Call]]:
+def _multiply(job: Job, target: Target, *inputs: Tensor) -> tuple[Tensor, list[Call]]:
     """`inputs` are rows, weights and maybe a bias."""
     node, (source, weights, *_) = job.node, inputs
     output = temporary(node.output, (source.size // weights.shape[1], weights.shape[0]))
     params = FullyConnected(Activation.NONE, asymmetric=node.params.asymmetric)
     macs = source.size * weights.shape[0]
     layer = Node(node.index, "FULLY_CONNECTED", params, inputs, (output,), macs)
-    job = replace(job, node=layer, variant=name)
+    job = replace(job, node=layer)
     if is_dynamic_range(source, weights):
         return output, dynamic_range.lower_around(fully_connected, job, target).calls
     return output, fully_connected(job, target).calls
 
 
 def _multiply_gates(
-    job: Job, target: Target, name: str, rows: Tensor, parts: list[Tensor]
+    job: Job, target: Target, rows: Tensor, parts: list[Tensor]
 ) -> tuple[Tensor, list[Call]]:
     """The gates' products side by side. One layer has one zero point, so it may take several."""
     if len({each.zero_point for each in parts}) == 1:
-        return _multiply(job, target, name, rows, _stacked(parts))
+        return _multiply(job, target, rows, Stacked(parts))
     units, depth = parts[0].shape
     output = temporary(job.node.output, (rows.size // depth, len(parts) * units))
     calls: list[Call] = []
     for k, weights in enumerate(parts):
-        product, layer = _multiply(job, target, f"{name}{k}", rows, weights)
+        product, layer = _multiply(job, target, rows, weights)
         columns = view(output).sliced([slice(None), slice(k * units, (k + 1) * units)])
         calls += [*layer, copy(target, columns, view(product))]
     return output, calls
@@ -99,7 +90,7 @@ def _vector(tensor: Tensor | None, target: Target) -> Array | None:
 def _projection(job: Job, target: Target, hidden: Tensor, state: Tensor) -> list[Call]:
     tensors, limit = job.node.named(job.node.inputs), job.node.params.projection_clip or math.inf
     parts = [tensors[k] for k in ("projection_weights", "projection_bias") if k in tensors]
-    projected, calls = _multiply(job, target, "projection", hidden, *parts)
+    projected, calls = _multiply(job, target, hidden, *parts)
     clamp = target.kernels.FloatCurve(flat(state, projected), "CLAMP", -limit, limit)
     return [*calls, Call(clamp, (state, projected), state.size / 4)]
 
@@ -113,7 +104,7 @@ def sequence_lstm(job: Job, target: Target) -> Lowered:
     calls = [copy(target, own, view(start)) for own, start in starts if own is not start]
 
     def weigh(part: str, rows: Tensor) -> tuple[Tensor, list[Call]]:
-        return _multiply_gates(job, target, part, rows, [tensors[part.format(k)] for k in gates])
+        return _multiply_gates(job, target, rows, [tensors[part.format(k)] for k in gates])
 
     (direct, first), (recurrent, before) = weigh(INPUT, node.input), weigh(RECURRENT, state)
     projects = "projection_weights" in tensors

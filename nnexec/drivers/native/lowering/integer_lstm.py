@@ -10,6 +10,7 @@ from nnexec.arithmetic.fixedpoint import INT32_MAX, to_multiplier
 from nnexec.arithmetic.lstm import LARGEST_RATIO, clip_steps, lstm_ratios, norm_guard
 from nnexec.drivers.native.descriptions import coding, scalings
 from nnexec.drivers.native.job import Job
+from nnexec.drivers.native.layers.sharing import shared
 from nnexec.drivers.native.target import Call, Lowered, Target
 from nnexec.graph import Array
 from nnexec.ops.definitions.lstm import BIAS, INPUT, NORM, PEEPHOLE, RECURRENT
@@ -123,8 +124,10 @@ def _describe_gate(node: AnyNode, gate: str, by: dict[str, Any]) -> dict[str, An
 def sequence_lstm(job: Job, target: Target) -> Lowered:
     node, tensors = job.node, job.node.named(job.node.inputs)
     gates = [gate for gate in _GATES if BIAS.format(gate) in tensors]
-    if (key := (node.index, node.type)) not in target.packed:
-        target.packed[key] = _pack(node, gates, target)
+    zero_points = [tensors[name].zero_point for name in _VARYING[:2]]
+    form = node.type, node.names, node.params.hidden_zero_point, *zero_points
+    constants = [each.value for each in node.inputs[1:]]
+    packed = shared(target, form, constants, lambda: _pack(node, gates, target))
     with np.errstate(all="ignore"):  # a ratio of scales may overflow float32
         ratios = lstm_ratios(node)
         multipliers = to_multiplier(np.minimum(list(ratios.values()), LARGEST_RATIO))
@@ -136,7 +139,7 @@ def sequence_lstm(job: Job, target: Target) -> Lowered:
         {"batch": batch, "steps": steps, "time_major": node.params.time_major},
         cell,
         described,
-        *target.packed[key],
+        *packed,
         (_curve(), _curve(3), _curve(node.params.cell_bits)),
     )
     cycles = batch * steps * cell["units"] * (10 + (cell["features"] + cell["outputs"]) / 16)

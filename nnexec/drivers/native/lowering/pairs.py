@@ -67,8 +67,8 @@ def _byte_arithmetic(node: AnyNode, layout: Layout, target: Target) -> Any:
     if node.type == "MUL":
         by = np.array(elementwise.mul_multiplier(node), np.int32).repeat(target.panel)
         bias, bounds = np.zeros(target.panel, np.int32), _PRODUCTS.repeat(target.panel)
-        stage = kernels.OutputStage(bias, by.reshape(2, -1), bounds, 1, output, None)
-        return kernels.QuantizedMultiply(layout, a, b, stage)
+        epilogue = kernels.ByteEpilogue(bias, by.reshape(2, -1), bounds, 1, output, None)
+        return kernels.QuantizedMultiply(layout, a, b, epilogue)
     pairs = [part.tolist() for part in elementwise.add_multipliers(node)]
     return kernels.QuantizedAdd(layout, a, b, output, pairs, 1 if node.type == "ADD" else -1)
 

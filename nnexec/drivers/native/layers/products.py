@@ -1,0 +1,97 @@
+"""The calls of the matrix product, for any layer that can be written as one."""
+
+from typing import Any
+
+from nnexec.drivers.native.descriptions import coding, describe_image
+from nnexec.drivers.native.job import Job
+from nnexec.drivers.native.layers import blocking, packing
+from nnexec.drivers.native.layers.epilogue import new_epilogue, shared_epilogue
+from nnexec.drivers.native.target import Call, Lowered, Target
+from nnexec.graph import Shape
+from nnexec.ops.definitions.window import Axis, Window
+from nnexec.ops.node import Tensor
+
+
+def call_by_role(kernel: Any, cycles: float, **tensors: Tensor | None) -> Call:
+    """The kernel takes those of `tensors` that it has a role for."""
+    operands = (tensors[role or "output"] for role in kernel.roles)
+    return Call(kernel, tuple(operands), cycles)  # type: ignore[arg-type]
+
+
+def layer_call(job: Job, kernel: Any, cycles: float, **others: Tensor) -> Call:
+    """On the job's own tensors, but for the roles in `others`."""
+    tensors = dict(zip(("input", "weights", "bias"), job.node.inputs, strict=False)) | others
+    return call_by_role(
+        kernel, cycles, output=job.outputs[0], row_codings=job.row_codings, **tensors
+    )
+
+
+def as_one_row(pixels: int, depth: int, batch: int = 1) -> tuple[Shape, Window]:
+    """An image and a 1x1 window that make a convolution a plain product of matrices."""
+    return (batch, 1, pixels, depth), Window(Axis(1, 1, 1, 0, 1), Axis(1, 1, 1, 0, pixels))
+
+
+def _cycles(job: Job, target: Target) -> float:
+    node = job.node
+    products = node.macs / blocking.macs_per_cycle(target, node.input)
+    return max(products, node.inputs[1].nbytes / 8) + node.output.size / 4
+
+
+def _tiled(
+    job: Job, target: Target, shape: Shape, window: Window, weights: Any, epilogue: Any
+) -> Lowered:
+    node = job.node
+    size = blocking.matrix_blocking(target, window, node.input, shape[3], node.output.shape[-1])
+    kernel = target.kernels.Convolution(
+        describe_image(node.input, shape, window),
+        coding(node.input),
+        weights,
+        epilogue,
+        size._asdict(),
+        blocking.should_gather(window, size),
+    )
+    name = f"gemm_{target.kernels.tile_rows}x{target.panel}"
+    return Lowered(name, [layer_call(job, kernel, _cycles(job, target))])
+
+
+def _matrix_vector(job: Job, target: Target) -> Lowered:
+    node, packed = job.node, packing.pack_vector(target, job.node)
+    epilogue = shared_epilogue(target, job, packed)
+    kernel = target.kernels.MatrixVector(coding(node.input), packed.weights, epilogue)
+    cycles = node.macs / 16 + node.output.size / 4 if node.input.is_quant8 else _cycles(job, target)
+    return Lowered("gemv", [layer_call(job, kernel, cycles)])
+
+
+def by_constant(job: Job, target: Target, shape: Shape, window: Window, groups: int = 1) -> Lowered:
+    """The input is taken to have `shape`. The weights' first axis is that of the channels."""
+    rows, columns = window
+    is_vector = groups == 1 and (shape, window) == as_one_row(1, shape[3])
+    if is_vector and job.node.input.dtype.itemsize != 2:
+        return _matrix_vector(job, target)
+    # A row of taps is one run of the staged input, unless there are gaps or other groups in it.
+    segments = rows.taps * (1 if columns.dilation == groups == 1 else columns.taps)
+    packed = packing.pack_matrix(target, job.node, segments, groups)
+    epilogue = shared_epilogue(target, job, packed, groups)
+    return _tiled(job, target, shape, window, packed.weights, epilogue)
+
+
+def by_operand(job: Job, target: Target, images: int, depth: int, by_channel: bool) -> Lowered:
+    """Each image has run-time weights of [depth, channels], or float32 ones `by_channel`."""
+    node, kernels, epilogue = job.node, target.kernels, new_epilogue(target, job)
+    source, matrices = node.inputs[:2]
+    rows = source.size // images // depth
+    if matrices.dtype.itemsize == 2:
+        kernel = kernels.WideMatmul(images, rows, depth, epilogue)
+        return Lowered("wide_matmul", [layer_call(job, kernel, node.macs / 4)])
+    if by_channel and blocking.suits_dot_products(rows, depth):
+        kernel = kernels.DotProducts(images, rows, depth, epilogue)
+        return Lowered("dot_products", [layer_call(job, kernel, _cycles(job, target))])
+    given, channels = coding(source), node.output.shape[-1]
+    weights = kernels.RuntimeWeights(
+        depth, channels, coding(matrices), given["zero_point"], by_channel
+    )
+    if rows == 1 and source.dtype.kind == "f":
+        kernel = kernels.MatrixVector(given, weights, epilogue, images)
+        return Lowered("batch_gemv", [layer_call(job, kernel, _cycles(job, target))])
+    tiled = _tiled(job, target, *as_one_row(rows, depth, images), weights, epilogue)
+    return tiled._replace(name=f"batch_{tiled.name}")

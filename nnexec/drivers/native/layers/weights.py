@@ -1,0 +1,57 @@
+"""Constant weights that are derived from a model's own, without copying them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from nnexec.arithmetic.dynamic_range import stored_weights, weight_scales
+from nnexec.graph import Array, Quantization
+from nnexec.ops.node import Tensor
+from nnexec.ops.types import QS8
+
+_PIECE_BYTES = 2**18
+
+
+def in_true_type(weights: Tensor) -> Tensor:
+    """For dynamic range, where some int8 weights are labelled as uint8."""
+    if weights.value is None or weights.dtype != np.uint8:
+        return weights
+    value = stored_weights(weights.value, weights)
+    if value.dtype == np.uint8:
+        return weights
+    return Tensor(None, replace(weights.operand, type=QS8, value=value), weights.shape)
+
+
+class Stacked(Tensor):
+    """Constant matrices of one type and zero point, one above another. Each row keeps its scale.
+
+    Only packing joins them, so the whole has no `value`.
+    """
+
+    __slots__ = ("parts",)
+
+    def __init__(self, matrices: Sequence[Tensor]) -> None:
+        matrices = [in_true_type(each) for each in matrices]
+        first, quantization = matrices[0], None
+        if first.dtype.kind != "f":
+            scales = [np.broadcast_to(weight_scales(each), each.shape[0]) for each in matrices]
+            quantization = Quantization(np.concatenate(scales), first.zero_point)
+        shape = sum(each.shape[0] for each in matrices), first.shape[1]
+        super().__init__(None, replace(first.operand, value=None, quantization=quantization), shape)
+        self.parts = tuple(np.asarray(each.value) for each in matrices)
+
+
+def constant_parts(weights: Tensor) -> tuple[Array, ...]:
+    """The arrays that hold the weights, in order. Run-time weights have none."""
+    if isinstance(weights, Stacked):
+        return weights.parts
+    return () if weights.value is None else (weights.value,)
+
+
+def pieces(parts: Sequence[Array]) -> Iterator[Array]:
+    """Contiguous arrays of whole channels. Each is small, since a view's must be copied."""
+    for part in parts:
+        step = max(_PIECE_BYTES * len(part) // part.nbytes, 16)
+        for first in range(0, len(part), step):
+            yield np.ascontiguousarray(part[first : first + step])
