@@ -56,17 +56,6 @@ cdef inline vec narrow_steps(const vec* steps, const Narrowing* to) noexcept nog
     return clamp_bytes(narrow_above(steps[0], steps[1], steps[2], steps[3], to.zero_point), to)
 
 
-cdef inline vec rescale_integer(vec sums, vec mantissa, vec exponent) noexcept nogil:
-    """The reference's two roundings: ties up, then ties away from zero."""
-    cdef vec left = max_lanes(exponent, splat(0))
-    cdef vec right = left - exponent
-    cdef vec product = high_multiply(sums << left, mantissa)
-    if HAS_ROUNDING_SHIFT:
-        return rounding_shift(product + ((product & -right) >> 31), -right)
-    cdef vec mask = ~(splat(-1) << right)
-    return (product >> right) - is_less((mask >> 1) - (product >> 31), product & mask)
-
-
 cdef inline vec follow_line(
     const vec* sums, const Line* line, const Narrowing* to, int vectors, Form form
 ) noexcept nogil:

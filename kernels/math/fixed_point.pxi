@@ -1,5 +1,7 @@
 # The reference's fixed-point functions of one value, which kernels call once for each row.
 
+from libc.stdint cimport INT32_MAX, int32_t, int64_t
+
 cdef extern from *:
     int count_leading_zeros "__builtin_clzll"(unsigned long long) nogil
 

@@ -4,7 +4,8 @@
 # are computed in float64 and rounded once, as in the reference: a converter leaves them in float32
 # inside a quantized model, where a last bit can change a quantized step.
 
-from libc.math cimport INFINITY, M_LN2, M_LOG2E
+from libc.math cimport M_LN2, M_LOG2E
+from libc.stdint cimport INT32_MAX, INT32_MIN, uint8_t
 
 cdef enum:
     INFINITY_BITS = 0x7F800000
@@ -37,6 +38,19 @@ cdef inline vec is_negative(vec_float x) noexcept nogil:
 
 cdef inline vec_float minus_magnitude(vec_float x) noexcept nogil:
     return with_sign_of(x, splat(INT32_MIN))
+
+
+cdef inline vec round_float(vec_float values) noexcept nogil:
+    """To the nearest integer, ties away from zero. It saturates at 2**17, and NaN is 0."""
+    cdef vec_float size = as_float(as_bits(values) & INT32_MAX), limit = splat_float(1 << 17)
+    cdef vec bounded = choose(
+        is_less_float(size, limit),
+        as_bits(size),
+        as_bits(limit) & is_less_float(splat_float(0), size),
+    )
+    # The float just under 1/2: a true half would carry the float just under it up to 1.
+    size = as_float(bounded) + splat_float(0.49999997)
+    return truncate_to_int(with_sign_of(size, as_bits(values)))
 
 
 cdef inline vec_float horner(vec_float total, vec_float x, float coefficient) noexcept nogil:

@@ -1,9 +1,18 @@
 # Integers of 1, 2 or 4 bytes as int32 lanes, and the reference's rounding steps on them.
 
+from libc.stdint cimport INT32_MAX, int8_t, int16_t, int32_t, int64_t, uint8_t
+from libc.string cimport memcpy
+
 cdef struct Scaling:
     # mantissa * 2**(exponent - 31)
     int32_t mantissa
     int32_t exponent
+
+ctypedef fused Item:
+    int8_t
+    int16_t
+    int32_t
+    int64_t
 
 
 cdef inline vec load_items(const uint8_t* source, int item_bytes, int flip) noexcept nogil:
@@ -18,6 +27,20 @@ cdef inline int32_t read_item(
     if coding.item_bytes == 1:
         return source[at] ^ coding.flip
     return (<const int16_t*>source)[at] if coding.item_bytes == 2 else (<const int32_t*>source)[at]
+
+
+cdef inline int64_t read_integer(const uint8_t* source, Py_ssize_t at, int size) noexcept nogil:
+    """Of 2, 4 or 8 bytes."""
+    if size == 4:
+        return (<const int32_t*>source)[at]
+    return (<const int64_t*>source)[at] if size == 8 else (<const int16_t*>source)[at]
+
+
+cdef inline void copy_bytes(uint8_t* target, const uint8_t* source, Py_ssize_t size) noexcept nogil:
+    if size <= VECTOR_BYTES:
+        copy_short(target, source, size)
+    else:
+        memcpy(target, source, size)
 
 
 cdef inline vec load_steps(const uint8_t* source, const Coding* coding) noexcept nogil:
@@ -65,6 +88,17 @@ cdef inline int32_t sum_of_lanes(vec values) noexcept nogil:
 cdef inline vec shift_lanes(vec values, int bits) noexcept nogil:
     """Right, by at least one bit. Ties go away from zero."""
     return (values + (values >> 31) + (1 << (bits - 1))) >> bits
+
+
+cdef inline vec rescale_integer(vec sums, vec mantissa, vec exponent) noexcept nogil:
+    """The reference's two roundings: ties up, then ties away from zero."""
+    cdef vec left = max_lanes(exponent, splat(0))
+    cdef vec right = left - exponent
+    cdef vec product = high_multiply(sums << left, mantissa)
+    if HAS_ROUNDING_SHIFT:
+        return rounding_shift(product + ((product & -right) >> 31), -right)
+    cdef vec mask = ~(splat(-1) << right)
+    return (product >> right) - is_less((mask >> 1) - (product >> 31), product & mask)
 
 
 cdef inline vec scale_lanes(vec values, Scaling by) noexcept nogil:

@@ -1,68 +1,114 @@
-# RESIZE_BILINEAR and RESIZE_NEAREST_NEIGHBOR. A unit is a row of output pixels.
+# RESIZE_NEAREST_NEIGHBOR, and RESIZE_BILINEAR of int16 and float32. A unit is a row of pixels.
+#
+# The output is computed in bands of columns, so that the table of their samples stays small however
+# wide it is. The first band's table is made with the kernel, and any other's in scratch.
+
+from libc.stdint cimport int32_t, uint8_t
+from libc.string cimport memcpy
 
 cdef enum:
-    BLEND_CHUNK = 2048  # values that are blended before they are narrowed
+    BAND_COLUMNS = 2048
 
-cdef struct Sample:
-    int32_t lower
-    int32_t upper
-    int32_t weight  # the upper's: in 1024ths for a blend of integers, otherwise a float32's bits
+cdef struct ResizeRecord:
+    ResizedAxis rows
+    ResizedAxis columns
+    Py_ssize_t pixel_bytes
+    const Sample* first_band
+    Py_ssize_t table_bytes  # at the start of scratch
+
+cdef struct BandRow:  # the part of one output row that lies in a band
+    uint8_t* out
+    const uint8_t* top  # the two rows of the input that it reads
+    const uint8_t* bottom
+    int32_t weight  # the bottom's
+    const Sample* columns
+    Py_ssize_t count
+    bint repeats_above  # it has the same top as the row above, which is already computed
+
+ctypedef void (*BandRowFunction)(
+    const ResizeRecord* record, const BandRow* row, uint8_t* scratch
+) noexcept nogil
+
+
+cdef Status walk_bands(
+    const void* data,
+    uint8_t** operands,
+    Py_ssize_t begin,
+    Py_ssize_t end,
+    uint8_t* scratch,
+    BandRowFunction resize_row,
+) noexcept nogil:
+    cdef const ResizeRecord* record = <const ResizeRecord*>data
+    cdef Py_ssize_t width = record.columns.outputs, line = record.columns.size * record.pixel_bytes
+    cdef Py_ssize_t first, unit
+    cdef const uint8_t* image
+    cdef Sample sample
+    cdef BandRow row
+    for first from 0 <= first < width by BAND_COLUMNS:
+        row.columns, row.count, row.top = record.first_band, min(width - first, BAND_COLUMNS), NULL
+        if first:
+            row.columns = <Sample*>scratch
+            fill_samples(<Sample*>scratch, &record.columns, first, row.count)
+        for unit in range(begin, end):
+            sample = sample_at(&record.rows, unit % record.rows.outputs)
+            image = operands[1] + unit // record.rows.outputs * record.rows.size * line
+            row.out = operands[0] + (unit * width + first) * record.pixel_bytes
+            row.repeats_above = row.top == image + sample.lower * line
+            row.top, row.bottom = image + sample.lower * line, image + sample.upper * line
+            row.weight = sample.weight
+            resize_row(record, &row, scratch + record.table_bytes)
+    return OK
 
 
 cdef class Resize(Kernel):
-    cdef Py_ssize_t height, width, pixel_bytes, out_height, out_width
-    cdef const Sample* rows
-    cdef const Sample* columns
+    """The base of the resizes. Their `sizes` has the input's `shape`, which ends in a pixel's
+    bytes, the `output`'s height and width, `align_corners` and `half_pixel_centers`."""
 
-    def __cinit__(self, shape, rows, columns, *_arguments):
-        """`shape` ends in a pixel's bytes. `rows` and `columns` are int32 arrays of Samples."""
-        batch, self.height, self.width, self.pixel_bytes = shape
-        self.out_height, self.out_width = len(rows), len(columns)
-        self.rows, self.columns = self.checked(rows, self.height), self.checked(columns, self.width)
-        self.units = batch * self.out_height
+    cdef void* new_resize(
+        self, sizes, Sampling sampling, Py_ssize_t size, KernelFunction function
+    ) except NULL:
+        """A record of `size` bytes, with the ResizeRecord at its start filled in."""
+        cdef ResizeRecord* record = <ResizeRecord*>self.new_record(size, function)
+        cdef bint corners = sizes.align_corners, centers = sizes.half_pixel_centers
+        batch, height, width, record.pixel_bytes = sizes.shape
+        record.rows = resized_axis(height, sizes.output[0], sampling, corners, centers)
+        record.columns = resized_axis(width, sizes.output[1], sampling, corners, centers)
+        cdef Py_ssize_t count = min(record.columns.outputs, BAND_COLUMNS)
+        cdef Sample* samples = <Sample*>self.allocate(count * sizeof(Sample))
+        fill_samples(samples, &record.columns, 0, count)
+        self.link(&record.first_band, samples)
+        record.table_bytes = BAND_COLUMNS * sizeof(Sample) if record.columns.outputs > count else 0
+        self.units, self.scratch_bytes = batch * record.rows.outputs, record.table_bytes
         self.extents = (
-            self.units * self.out_width * self.pixel_bytes,
-            batch * self.height * self.width * self.pixel_bytes,
+            self.units * record.columns.outputs * record.pixel_bytes,
+            batch * height * width * record.pixel_bytes,
         )
+        return record
 
-    cdef const Sample* checked(self, array, Py_ssize_t size) except NULL:
-        cdef const Sample* samples = <Sample*>self.borrow(array, len(array) * sizeof(Sample))
-        cdef Py_ssize_t i
-        for i in range(len(array)):
-            if not (0 <= samples[i].lower < size and 0 <= samples[i].upper < size):
-                raise BufferError(f"sample {i} lies outside an axis of {size}")
-        return samples
 
-    cdef inline const uint8_t* source_row(
-        self, const uint8_t* source, Py_ssize_t unit, Py_ssize_t row
-    ) noexcept nogil:
-        return (
-            source + (unit // self.out_height * self.height + row) * self.width * self.pixel_bytes
-        )
+cdef void pick_nearest_row(
+    const ResizeRecord* record, const BandRow* band, uint8_t* scratch
+) noexcept nogil:
+    cdef BandRow row = band[0]
+    cdef Py_ssize_t size = record.pixel_bytes, x
+    if row.repeats_above:
+        memcpy(row.out, row.out - record.columns.outputs * size, row.count * size)
+        return
+    for x in range(row.count):
+        copy_bytes(row.out + x * size, row.top + row.columns[x].lower * size, size)
+
+
+cdef Status run_resize_nearest(
+    const void* data, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
+) noexcept nogil:
+    return walk_bands(data, operands, begin, end, scratch, pick_nearest_row)
 
 
 @cython.final
 cdef class ResizeNearest(Resize):
-    cdef Status run(
-        self, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
-    ) noexcept nogil:
-        cdef Py_ssize_t size = self.pixel_bytes, line = self.out_width * size, unit, x
-        cdef const uint8_t* source
-        cdef const uint8_t* previous = NULL
-        cdef uint8_t* out
-        for unit in range(begin, end):
-            out = operands[0] + unit * line
-            source = self.source_row(operands[1], unit, self.rows[unit % self.out_height].lower)
-            if source == previous:
-                memcpy(out, out - line, line)
-                continue
-            previous = source
-            for x in range(self.out_width):
-                if size <= VECTOR_BYTES:
-                    copy_short(out + x * size, source + self.columns[x].lower * size, size)
-                else:
-                    memcpy(out + x * size, source + self.columns[x].lower * size, size)
-        return OK
+    def __init__(self, sizes):
+        cdef Sampling sampling = SAMPLE_NEAREST if sizes.align_corners else SAMPLE_BELOW
+        self.new_resize(sizes, sampling, sizeof(ResizeRecord), run_resize_nearest)
 
 
 cdef inline vec blend_lanes(vec lower, vec upper, int32_t weight) noexcept nogil:
@@ -75,134 +121,66 @@ cdef inline vec blend_words(
     return blend_lanes(load_signed_words(top + at), load_signed_words(bottom + at), weight)
 
 
-@cython.final
-cdef class ResizeWords(Resize):
-    """Bilinear, of int16. The total needs 36 bits, so its low ten are blended apart."""
-
-    cdef Status run(
-        self, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
-    ) noexcept nogil:
-        cdef Py_ssize_t size = self.pixel_bytes, unit, x, i
-        cdef uint8_t* out = operands[0] + begin * self.out_width * size
-        cdef const uint8_t* top
-        cdef const uint8_t* bottom
-        cdef Sample row, column
-        cdef vec left, right, high, low
-        for unit in range(begin, end):
-            row = self.rows[unit % self.out_height]
-            top = self.source_row(operands[1], unit, row.lower)
-            bottom = self.source_row(operands[1], unit, row.upper)
-            for x in range(self.out_width):
-                column = self.columns[x]
-                for i from 0 <= i < size by 2 * LANES:
-                    left = blend_words(top, bottom, column.lower * size + i, row.weight)
-                    right = blend_words(top, bottom, column.upper * size + i, row.weight)
-                    high = blend_lanes(left >> 10, right >> 10, column.weight)
-                    low = blend_lanes(left & 1023, right & 1023, column.weight)
-                    low = low + ((high + (low >> 10)) >> 31)  # ties go away from zero
-                    store_items(out + i, (high + (low >> 10) + 512) >> 10, 2, (size - i) // 2)
-                out += size
-        return OK
-
-
-@cython.final
-cdef class ResizeBilinear(Resize):
-    """Weighs the two source rows once, then blends along them: a file's int8 in int32, and any
-    other bytes in float32.
-    """
-
-    cdef int flip
-    cdef bint in_integers
-    cdef Py_ssize_t line_values, chunk_pixels
-
-    def __init__(self, shape, rows, columns, int flip, bint in_integers):
-        self.flip, self.in_integers = flip, in_integers
-        self.line_values = round_up(self.width * self.pixel_bytes + LANES, LANES)
-        self.chunk_pixels = divide_up(BLEND_CHUNK, self.pixel_bytes)
-        self.scratch_bytes = 4 * (
-            2 * self.line_values + self.chunk_pixels * self.pixel_bytes + VECTOR_BYTES
-        )
-
-    cdef Status run(
-        self, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
-    ) noexcept nogil:
-        cdef Py_ssize_t unit
-        for unit in range(begin, end):
-            if self.in_integers:
-                self.run_row(operands, unit, <int32_t*>scratch, True)
-            else:
-                self.run_row(operands, unit, <int32_t*>scratch, False)
-        return OK
-
-    cdef inline void run_row(
-        self, uint8_t** operands, Py_ssize_t unit, int32_t* lines, bint in_integers
-    ) noexcept nogil:
-        cdef Py_ssize_t channels = self.pixel_bytes, first = 0, pixels, x, i
-        cdef uint8_t* out = operands[0] + unit * self.out_width * channels
-        cdef int32_t* blended = lines + 2 * self.line_values
-        cdef vec flip = splat_bytes(self.flip), packed
-        self.weigh_rows(lines, operands[1], unit, in_integers)
-        while first < self.out_width:
-            pixels = min(self.chunk_pixels, self.out_width - first)
-            for x in range(pixels):
-                blend_pixel(
-                    blended + x * channels,
-                    lines,
-                    self.line_values,
-                    self.columns[first + x],
-                    channels,
-                    in_integers,
-                )
-            for i from 0 <= i < pixels * channels by VECTOR_BYTES:
-                packed = narrow(
-                    load(blended + i),
-                    load(blended + i + LANES),
-                    load(blended + i + 2 * LANES),
-                    load(blended + i + 3 * LANES),
-                )
-                store_up_to(out + i, packed ^ flip, pixels * channels - i)
-            out += pixels * channels
-            first += pixels
-
-    cdef inline void weigh_rows(
-        self, int32_t* lines, const uint8_t* source, Py_ssize_t unit, bint in_integers
-    ) noexcept nogil:
-        cdef Sample row = self.rows[unit % self.out_height]
-        cdef const uint8_t* top = self.source_row(source, unit, row.lower)
-        cdef const uint8_t* bottom = self.source_row(source, unit, row.upper)
-        cdef vec_float weight = as_float(splat(row.weight))
-        cdef Py_ssize_t below = self.line_values, i
-        cdef vec flip = splat(self.flip), above, under
-        for i from 0 <= i < below by LANES:
-            above, under = load_lanes(top + i) ^ flip, load_lanes(bottom + i) ^ flip
-            if in_integers:
-                store(lines + i, (above << 10) + (under - above) * row.weight)
-            else:
-                store(lines + i, as_bits(to_float(above) * (splat_float(1) - weight)))
-                store(lines + below + i, as_bits(to_float(under) * weight))
-
-
-cdef inline void blend_pixel(
-    int32_t* out,
-    const int32_t* lines,
-    Py_ssize_t below,
-    Sample column,
-    Py_ssize_t channels,
-    bint in_integers,
+cdef void blend_word_row(
+    const ResizeRecord* record, const BandRow* band, uint8_t* scratch
 ) noexcept nogil:
-    """Writes whole vectors of unsigned results; the next pixel overwrites the excess."""
-    cdef const int32_t* left = lines + column.lower * channels
-    cdef const int32_t* right = lines + column.upper * channels
-    cdef vec_float far = as_float(splat(column.weight)), near = splat_float(1) - far, real
-    cdef vec total
-    cdef Py_ssize_t i
-    for i from 0 <= i < channels by LANES:
-        if in_integers:
-            total = (load(left + i) << 10) + (load(right + i) - load(left + i)) * column.weight
-            # Ties go away from int8's zero, which is 128 here.
-            store(out + i, (total + (1 << 19) + is_less(total, splat(128 << 20))) >> 20)
-        else:
-            real = as_float(load(left + i)) * near + as_float(load(left + below + i)) * near
-            real = real + as_float(load(right + i)) * far
-            real = real + as_float(load(right + below + i)) * far
-            store(out + i, truncate_to_int(real + splat_float(0.5)))
+    """The total needs 36 bits, so its low ten are blended apart."""
+    cdef BandRow row = band[0]
+    cdef Py_ssize_t size = record.pixel_bytes, x, i
+    cdef Sample column
+    cdef vec left, right, high, low
+    for x in range(row.count):
+        column = row.columns[x]
+        for i from 0 <= i < size by 2 * LANES:
+            left = blend_words(row.top, row.bottom, column.lower * size + i, row.weight)
+            right = blend_words(row.top, row.bottom, column.upper * size + i, row.weight)
+            high = blend_lanes(left >> 10, right >> 10, column.weight)
+            low = blend_lanes(left & 1023, right & 1023, column.weight)
+            low = low + ((high + (low >> 10)) >> 31)  # ties go away from zero
+            store_items(row.out + i, (high + (low >> 10) + 512) >> 10, 2, (size - i) // 2)
+        row.out += size
+
+
+cdef Status run_bilinear_words(
+    const void* data, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
+) noexcept nogil:
+    return walk_bands(data, operands, begin, end, scratch, blend_word_row)
+
+
+@cython.final
+cdef class BilinearWords(Resize):
+    def __init__(self, sizes):
+        self.new_resize(sizes, SAMPLE_FIXED_POINT, sizeof(ResizeRecord), run_bilinear_words)
+
+
+cdef void blend_float_row(
+    const ResizeRecord* record, const BandRow* band, uint8_t* scratch
+) noexcept nogil:
+    """The products and sums are in the reference's order."""
+    cdef BandRow row = band[0]
+    cdef Py_ssize_t size = record.pixel_bytes, x, i, left, right
+    cdef vec_float below = as_float(splat(row.weight)), above = splat_float(1) - below
+    cdef vec_float near, far, total
+    for x in range(row.count):
+        left, right = row.columns[x].lower * size, row.columns[x].upper * size
+        far = as_float(splat(row.columns[x].weight))
+        near = splat_float(1) - far
+        for i from 0 <= i < size by VECTOR_BYTES:
+            total = splat_float(0) + load_floats(row.top + left + i) * above * near
+            total = total + load_floats(row.bottom + left + i) * below * near
+            total = total + load_floats(row.top + right + i) * above * far
+            total = total + load_floats(row.bottom + right + i) * below * far
+            store_up_to(row.out + i, as_bits(total), size - i)
+        row.out += size
+
+
+cdef Status run_bilinear_floats(
+    const void* data, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
+) noexcept nogil:
+    return walk_bands(data, operands, begin, end, scratch, blend_float_row)
+
+
+@cython.final
+cdef class BilinearFloats(Resize):
+    def __init__(self, sizes):
+        self.new_resize(sizes, SAMPLE_FLOAT, sizeof(ResizeRecord), run_bilinear_floats)

@@ -2,6 +2,9 @@
 #
 # The four bytes of a lane go to that lane of four vectors of exponentials, so nothing is shuffled.
 
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t
+from libc.string cimport memcpy
+
 cdef enum:
     SUMMABLE_POWERS = 2048  # so many exponentials, with 19 fractional bits, fit int32
 
@@ -9,34 +12,9 @@ cdef struct Exponentials:
     int32_t values[256]  # by distance below the maximum
     uint8_t planes[4][256]  # each byte of them
 
-
-cdef class Normalization(Kernel):
-    """A unit is a row."""
-
-    cdef Py_ssize_t count
-    cdef Coding input, output
-
-    def __cinit__(
-        self, Py_ssize_t rows, Py_ssize_t count, Coding input, Coding output, *_arguments
-    ):
-        self.units, self.count, self.input, self.output = rows, count, input, output
-        self.extents = rows * count * output.item_bytes, rows * count * input.item_bytes
-        self.scratch_bytes = 4 * round_up(count, VECTOR_BYTES)
-
-    cdef void run_row(self, uint8_t* out, const uint8_t* row, int32_t* scratch) noexcept nogil:
-        pass
-
-    cdef Status run(
-        self, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
-    ) noexcept nogil:
-        cdef Py_ssize_t row
-        for row in range(begin, end):
-            self.run_row(
-                operands[0] + row * self.count * self.output.item_bytes,
-                operands[1] + row * self.count * self.input.item_bytes,
-                <int32_t*>scratch,
-            )
-        return OK
+cdef struct SoftmaxRecord:
+    NormalizedRows rows
+    Exponentials table
 
 
 cdef int read_exponentials(Exponentials* table, array) except -1:
@@ -82,42 +60,59 @@ cdef inline vec probabilities(
     return packed
 
 
+cdef void softmax_row(
+    const void* data, uint8_t* out, const uint8_t* row, int32_t* scratch
+) noexcept nogil:
+    cdef const SoftmaxRecord* record = <const SoftmaxRecord*>data
+    cdef Py_ssize_t count = record.rows.count, i
+    cdef int flip = record.rows.input.flip, j
+    cdef vec above = splat_bytes(row_maximum(row, count, 1, flip) + 1), sums = splat(0)
+    cdef vec powers[4]
+    cdef int64_t total = 0
+    for i from 0 <= i < count by VECTOR_BYTES:
+        exponentiate(&record.table, add_bytes(load(row + i) ^ splat_bytes(~flip), above), powers)
+        for j in range(4):
+            if count - i < VECTOR_BYTES:
+                powers[j] = powers[j] & first_lanes((count - i - j + 3) >> 2)
+            store(scratch + i + j * LANES, powers[j])
+            sums = sums + (((powers[j] >> 11) + 1) >> 1)
+        if i + VECTOR_BYTES >= count or (i + VECTOR_BYTES) % SUMMABLE_POWERS == 0:
+            total += sum_of_lanes(sums)
+            sums = splat(0)
+
+    cdef vec scales[4]
+    cdef vec shifts[4]
+    cdef int32_t scale = reciprocal(normalized(total))
+    for j in range(4):
+        scales[j] = splat(scale)
+        shifts[j] = splat(min(bit_length(total) + 2, 31))
+    for i from 0 <= i < count by VECTOR_BYTES:
+        store_up_to(
+            out + i,
+            probabilities(<vec*>(scratch + i), scales, shifts) ^ splat_bytes(flip),
+            count - i,
+        )
+
+
+cdef Status run_softmax(
+    const void* data, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
+) noexcept nogil:
+    return normalize_rows(data, operands, begin, end, scratch, softmax_row)
+
+
 @cython.final
 cdef class Softmax(Normalization):
-    cdef Exponentials table
+    def __init__(self, rows, exponentials):
+        cdef SoftmaxRecord* record = <SoftmaxRecord*>self.new_normalization(
+            rows, sizeof(SoftmaxRecord), run_softmax
+        )
+        read_exponentials(&record.table, exponentials)
 
-    def __init__(self, rows, count, input, output, exponentials):
-        read_exponentials(&self.table, exponentials)
 
-    cdef void run_row(self, uint8_t* out, const uint8_t* row, int32_t* scratch) noexcept nogil:
-        cdef Py_ssize_t count = self.count, i
-        cdef int flip = self.input.flip, j
-        cdef vec above = splat_bytes(row_maximum(row, count, 1, flip) + 1), sums = splat(0)
-        cdef vec powers[4]
-        cdef int64_t total = 0
-        for i from 0 <= i < count by VECTOR_BYTES:
-            exponentiate(&self.table, add_bytes(load(row + i) ^ splat_bytes(~flip), above), powers)
-            for j in range(4):
-                if count - i < VECTOR_BYTES:
-                    powers[j] = powers[j] & first_lanes((count - i - j + 3) >> 2)
-                store(scratch + i + j * LANES, powers[j])
-                sums = sums + (((powers[j] >> 11) + 1) >> 1)
-            if i + VECTOR_BYTES >= count or (i + VECTOR_BYTES) % SUMMABLE_POWERS == 0:
-                total += sum_of_lanes(sums)
-                sums = splat(0)
-
-        cdef vec scales[4]
-        cdef vec shifts[4]
-        cdef int32_t scale = reciprocal(normalized(total))
-        for j in range(4):
-            scales[j] = splat(scale)
-            shifts[j] = splat(min(bit_length(total) + 2, 31))
-        for i from 0 <= i < count by VECTOR_BYTES:
-            store_up_to(
-                out + i,
-                probabilities(<vec*>(scratch + i), scales, shifts) ^ splat_bytes(flip),
-                count - i,
-            )
+cdef struct ColumnSoftmaxRecord:
+    Reduced shape
+    int flip
+    Exponentials table
 
 
 cdef inline vec reciprocals(vec halves) noexcept nogil:
@@ -129,54 +124,56 @@ cdef inline vec reciprocals(vec halves) noexcept nogil:
     return choose(is_less(estimate, splat(1 << 30)), estimate << 1, splat(INT32_MAX))
 
 
+cdef Status run_column_softmax(
+    const void* data, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
+) noexcept nogil:
+    cdef const ColumnSoftmaxRecord* record = <const ColumnSoftmaxRecord*>data
+    cdef Py_ssize_t count = record.shape.count, inner = record.shape.inner, unit, first, column, i
+    cdef Patch patch = Patch(start=NULL, height=1, width=count, down=0, across=inner)
+    cdef vec flip = splat_bytes(record.flip), above, bits
+    cdef vec* kept = <vec*>scratch
+    cdef vec powers[4]
+    cdef vec sums[4]
+    cdef vec shifts[4]
+    cdef int j
+    for unit in range(begin, end):
+        column = unit % divide_up(inner, VECTOR_BYTES) * VECTOR_BYTES
+        first = unit // divide_up(inner, VECTOR_BYTES) * count * inner + column
+        patch.start = operands[1] + first
+        above = add_bytes(patch_maximum(&patch, 0, flip), splat_bytes(1))
+        for j in range(4):
+            sums[j] = splat(0)
+        for i in range(count):
+            exponentiate(
+                &record.table, add_bytes(load(patch.start + i * inner) ^ ~flip, above), powers
+            )
+            for j in range(4):
+                kept[4 * i + j] = powers[j]
+                sums[j] = sums[j] + (((powers[j] >> 11) + 1) >> 1)
+        for j in range(4):
+            # A sum has 20 to 31 bits. Without its low eight, it is exact as a float.
+            bits = (as_bits(to_float(sums[j] >> 8)) >> 23) - 126 + 8
+            sums[j] = reciprocals(sums[j] << (31 - bits))
+            shifts[j] = min_lanes(bits + 2, splat(31))
+        for i in range(count):
+            store_up_to(
+                operands[0] + first + i * inner,
+                probabilities(kept + 4 * i, sums, shifts) ^ flip,
+                inner - column,
+            )
+    return OK
+
+
 @cython.final
 cdef class ColumnSoftmax(Kernel):
     """Along a middle axis of up to SUMMABLE_POWERS. A unit is a vector of columns."""
 
-    cdef Reduced shape
-    cdef Exponentials table
-    cdef int flip
-
     def __init__(self, Reduced shape, int flip, exponentials):
-        read_exponentials(&self.table, exponentials)
-        self.shape, self.flip, self.scratch_bytes = shape, flip, 4 * VECTOR_BYTES * shape.count
+        cdef ColumnSoftmaxRecord* record = <ColumnSoftmaxRecord*>self.new_record(
+            sizeof(ColumnSoftmaxRecord), run_column_softmax
+        )
+        record.shape, record.flip = shape, flip
+        read_exponentials(&record.table, exponentials)
         self.units = shape.outer * divide_up(shape.inner, VECTOR_BYTES)
+        self.scratch_bytes = 4 * VECTOR_BYTES * shape.count
         self.extents = (shape.outer * shape.count * shape.inner,) * 2
-
-    cdef Status run(
-        self, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
-    ) noexcept nogil:
-        cdef Py_ssize_t count = self.shape.count, inner = self.shape.inner, unit, first, column, i
-        cdef Patch patch = Patch(start=NULL, height=1, width=count, down=0, across=inner)
-        cdef vec flip = splat_bytes(self.flip), above, bits
-        cdef vec* kept = <vec*>scratch
-        cdef vec powers[4]
-        cdef vec sums[4]
-        cdef vec shifts[4]
-        cdef int j
-        for unit in range(begin, end):
-            column = unit % divide_up(inner, VECTOR_BYTES) * VECTOR_BYTES
-            first = unit // divide_up(inner, VECTOR_BYTES) * count * inner + column
-            patch.start = operands[1] + first
-            above = add_bytes(patch_maximum(&patch, 0, flip), splat_bytes(1))
-            for j in range(4):
-                sums[j] = splat(0)
-            for i in range(count):
-                exponentiate(
-                    &self.table, add_bytes(load(patch.start + i * inner) ^ ~flip, above), powers
-                )
-                for j in range(4):
-                    kept[4 * i + j] = powers[j]
-                    sums[j] = sums[j] + (((powers[j] >> 11) + 1) >> 1)
-            for j in range(4):
-                # A sum has 20 to 31 bits. Without its low eight, it is exact as a float.
-                bits = (as_bits(to_float(sums[j] >> 8)) >> 23) - 126 + 8
-                sums[j] = reciprocals(sums[j] << (31 - bits))
-                shifts[j] = min_lanes(bits + 2, splat(31))
-            for i in range(count):
-                store_up_to(
-                    operands[0] + first + i * inner,
-                    probabilities(kept + 4 * i, sums, shifts) ^ flip,
-                    inner - column,
-                )
-        return OK

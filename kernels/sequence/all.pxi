@@ -1,3 +1,5 @@
-include "sequence/lstm.pxi"
+include "sequence/dense.pxi"
+include "sequence/gates.pxi"
+include "sequence/integer_lstm.pxi"
 include "sequence/float_lstm.pxi"
-include "sequence/float_spectrum.pxi"
+include "sequence/spectrum.pxi"

@@ -1,5 +1,14 @@
 # One step of a float32 LSTM, after its products.
 
+from libc.math cimport INFINITY, sqrt
+from libc.stdint cimport uint8_t
+
+cdef enum:  # the operands of FloatLstmStep
+    STEP_HIDDEN
+    STEP_DIRECT  # the input's products, [gate][unit] in each row
+    STEP_RECURRENT  # the last output's products, likewise
+    STEP_CELL_STATE  # which it updates
+
 cdef enum CellCurve:  # as the models number them
     CELL_NONE
     CELL_RELU
@@ -14,6 +23,15 @@ cdef struct FloatCell:
     Py_ssize_t direct_stride  # the bytes from one row of the input's products to the next
     CellCurve curve
     float limit
+
+cdef struct GateVectors:
+    const float* bias
+    const float* peepholes  # or NULL
+    const float* norm_weights  # or NULL
+
+cdef struct FloatLstmRecord:
+    FloatCell cell
+    GateVectors gates[4]
 
 
 cdef inline vec_float cell_curve(vec_float x, CellCurve curve) noexcept nogil:
@@ -36,26 +54,85 @@ cdef void standardize(float* row, const float* weights, Py_ssize_t count) noexce
         row[i] = (row[i] - mean) * factor * weights[i]
 
 
+cdef void sum_gate(
+    const FloatLstmRecord* record, float* total, int gate, uint8_t** operands, Py_ssize_t row
+) noexcept nogil:
+    """All that goes into a gate's curve but its bias."""
+    cdef Py_ssize_t units = record.cell.units, i
+    cdef const float* direct = <float*>(operands[STEP_DIRECT] + row * record.cell.direct_stride)
+    cdef const float* recurrent = <float*>operands[STEP_RECURRENT] + row * record.cell.gates * units
+    cdef const float* state = <float*>operands[STEP_CELL_STATE] + row * units
+    cdef const float* peepholes = record.gates[gate].peepholes
+    cdef vec_float sums
+    direct, recurrent = direct + gate * units, recurrent + gate * units
+    for i from 0 <= i < units by LANES:
+        sums = load_floats(direct + i) + load_floats(recurrent + i)
+        if peepholes:
+            sums = multiply_add(load_floats(state + i), load_floats(peepholes + i), sums)
+        store(total + i, as_bits(sums))
+    if record.gates[gate].norm_weights:
+        standardize(total, record.gates[gate].norm_weights, units)
+
+
+cdef inline vec_float biased_gate(
+    const FloatLstmRecord* record, float** totals, int gate, Py_ssize_t i
+) noexcept nogil:
+    return load_floats(totals[gate] + i) + load_floats(record.gates[gate].bias + i)
+
+
+cdef Status run_float_lstm_step(
+    const void* data, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
+) noexcept nogil:
+    cdef const FloatLstmRecord* record = <const FloatLstmRecord*>data
+    cdef FloatCell cell = record.cell
+    cdef Py_ssize_t units = cell.units, row, i
+    cdef vec_float limit = splat_float(cell.limit), kept, admitted, value
+    cdef float* totals[4]
+    cdef float* state
+    cdef float* hidden
+    cdef int gate
+    for gate in range(4):
+        totals[gate] = <float*>scratch + gate * round_up(units, LANES)
+    for row in range(begin, end):
+        state = <float*>operands[STEP_CELL_STATE] + row * units
+        hidden = <float*>operands[STEP_HIDDEN] + row * units
+        for gate in range(cell.gates):
+            if gate != OUTPUT_GATE:  # which sees the new state
+                sum_gate(record, totals[gate], gate, operands, row)
+        for i from 0 <= i < units by LANES:
+            kept = logistic_lanes(biased_gate(record, totals, FORGET_GATE, i))
+            admitted = splat_float(1) - kept
+            if cell.gates == 4:
+                admitted = logistic_lanes(biased_gate(record, totals, INPUT_GATE, i))
+            value = admitted * cell_curve(biased_gate(record, totals, CELL_GATE, i), cell.curve)
+            value = multiply_add(kept, load_floats(state + i), value)
+            store_lanes(state + i, clamp_float(value, -limit, limit), units - i)
+        sum_gate(record, totals[<int>OUTPUT_GATE], OUTPUT_GATE, operands, row)
+        for i from 0 <= i < units by LANES:
+            value = cell_curve(load_floats(state + i), cell.curve)
+            value = value * logistic_lanes(biased_gate(record, totals, OUTPUT_GATE, i))
+            store_lanes(hidden + i, value, units - i)
+    return OK
+
+
 @cython.final
 cdef class FloatLstmStep(Kernel):
-    """A unit is a row of the batch. The operands are the hidden values, the products of the input
-    and of the last output, [gate][unit] in each row, and the cell state, which is updated."""
-
-    cdef FloatCell cell
-    cdef const float* vectors[4][3]
+    """A unit is a row of the batch."""
 
     def __init__(self, FloatCell cell, vectors):
         """Each gate has a bias, peepholes and norm weights: None, or arrays with spare room."""
-        self.cell, self.units = cell, cell.batch
+        cdef FloatLstmRecord* record = <FloatLstmRecord*>self.new_record(
+            sizeof(FloatLstmRecord), run_float_lstm_step
+        )
         cdef Py_ssize_t row = 4 * cell.units
-        cdef int gate, part
+        cdef int gate
+        record.cell = cell
         for gate in range(cell.gates):
-            for part in range(3):
-                if vectors[gate][part] is not None:
-                    self.vectors[gate][part] = <float*>self.borrow(
-                        vectors[gate][part], row + VECTOR_BYTES
-                    )
-        self.scratch_bytes = 16 * round_up(cell.units, LANES)
+            bias, peepholes, norm_weights = vectors[gate]
+            self.link_vector(&record.gates[gate].bias, bias, row)
+            self.link_vector(&record.gates[gate].peepholes, peepholes, row)
+            self.link_vector(&record.gates[gate].norm_weights, norm_weights, row)
+        self.units, self.scratch_bytes = cell.batch, 16 * round_up(cell.units, LANES)
         self.extents = (
             cell.batch * row,
             (cell.batch - 1) * cell.direct_stride + cell.gates * row,
@@ -63,56 +140,6 @@ cdef class FloatLstmStep(Kernel):
             cell.batch * row,
         )
 
-    cdef void sum_gate(
-        self, float* total, int gate, uint8_t** operands, Py_ssize_t row
-    ) noexcept nogil:
-        """All that goes into a gate's curve but its bias."""
-        cdef Py_ssize_t units = self.cell.units, i
-        cdef const float* direct = (
-            <float*>(operands[1] + row * self.cell.direct_stride) + gate * units
-        )
-        cdef const float* recurrent = <float*>operands[2] + (row * self.cell.gates + gate) * units
-        cdef const float* state = <float*>operands[3] + row * units
-        cdef const float* peepholes = self.vectors[gate][1]
-        cdef vec_float sums
-        for i from 0 <= i < units by LANES:
-            sums = load_floats(direct + i) + load_floats(recurrent + i)
-            if peepholes:
-                sums = multiply_add(load_floats(state + i), load_floats(peepholes + i), sums)
-            store(total + i, as_bits(sums))
-        if self.vectors[gate][2]:
-            standardize(total, self.vectors[gate][2], units)
-
-    cdef inline vec_float biased(self, float** totals, int gate, Py_ssize_t i) noexcept nogil:
-        return load_floats(totals[gate] + i) + load_floats(self.vectors[gate][0] + i)
-
-    cdef Status run(
-        self, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
-    ) noexcept nogil:
-        cdef FloatCell cell = self.cell
-        cdef Py_ssize_t units = cell.units, row, i
-        cdef vec_float limit = splat_float(cell.limit), kept, admitted, value
-        cdef float* totals[4]
-        cdef float* state
-        cdef int gate
-        for gate in range(4):
-            totals[gate] = <float*>scratch + gate * round_up(units, LANES)
-        for row in range(begin, end):
-            state = <float*>operands[3] + row * units
-            for gate in range(cell.gates):
-                if gate != 2:  # the output gate sees the new state
-                    self.sum_gate(totals[gate], gate, operands, row)
-            for i from 0 <= i < units by LANES:
-                kept = logistic_lanes(self.biased(totals, 0, i))
-                admitted = splat_float(1) - kept
-                if cell.gates == 4:
-                    admitted = logistic_lanes(self.biased(totals, 3, i))
-                value = admitted * cell_curve(self.biased(totals, 1, i), cell.curve)
-                value = multiply_add(kept, load_floats(state + i), value)
-                store_lanes(state + i, clamp_float(value, -limit, limit), units - i)
-            self.sum_gate(totals[2], 2, operands, row)
-            for i from 0 <= i < units by LANES:
-                value = cell_curve(load_floats(state + i), cell.curve)
-                value = value * logistic_lanes(self.biased(totals, 2, i))
-                store_lanes(operands[0] + 4 * (row * units + i), value, units - i)
-        return OK
+    cdef int link_vector(self, const float** field, array, Py_ssize_t size) except -1:
+        if array is not None:
+            self.link(field, self.borrow(array, size + VECTOR_BYTES))

@@ -91,6 +91,11 @@ def _shuffle(target: Target, layout: Layout) -> Any:
     return target.kernels.Shuffle(Layout(offsets.size, (item, 0), loops), offsets)
 
 
+def copy_cycles(layout: Layout) -> float:
+    rows = math.prod(count for count, _ in layout.loops)
+    return rows * (layout.length * layout.item_bytes[0] / 16 + 2)
+
+
 def copy(target: Target, output: View | Tensor, source: View) -> Call:
     """A tensor is filled in order."""
     if isinstance(output, Tensor):
@@ -110,8 +115,7 @@ def copy(target: Target, output: View | Tensor, source: View) -> Call:
             return Call(kernel, tensors, size * item / 4, offsets)
     if across:  # threads would share every cache line
         return Call(target.kernels.Copy(across), tensors, 0, offsets)
-    cycles = size * item / 16 + 2 * size / layout.length
-    return Call(target.kernels.Copy(layout), tensors, cycles, offsets)
+    return Call(target.kernels.Copy(layout), tensors, copy_cycles(layout), offsets)
 
 
 def fill(target: Target, output: Tensor, value: Tensor | None = None) -> Call:

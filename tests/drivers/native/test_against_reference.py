@@ -42,6 +42,11 @@ OTHERS = families(
     "(REAL|IMAG)-complex64",
     "UNIDIRECTIONAL_SEQUENCE_LSTM-(float32|hybrid)",
     f"(ADD|SUB|MUL|FLOOR_...|TOPK_V2|(NOT_)?EQUAL|{ORDERS})-int32",
+    "(ADD|SUB|MUL|FLOOR_...)-int64",
+    "((NOT_)?EQUAL|(LESS|GREATER)(_EQUAL)?)-(float32|int64)",
+    "ARG_M..-(float32|int32)",
+    "CAST-wide",
+    "DYNAMIC_UPDATE_SLICE-.*",
     "(REDUCE|LOGICAL)_.*-bool",
     ".*LSTM-int8",
 )

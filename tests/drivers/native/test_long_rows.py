@@ -138,3 +138,25 @@ def test_one_hot(isa, axis, depth):
     values = constant(2.5, np.float32), constant(-1, np.float32)
     inputs = [Tensor(indices.shape, np.int32), constant(depth, np.int32), *values]
     check(Operator("ONE_HOT", inputs, [Tensor(())], axis=axis), inputs=[indices])
+
+
+@pytest.mark.parametrize("name", ["RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"])
+@pytest.mark.parametrize("dtype", [*INTEGERS, np.float32])
+@pytest.mark.parametrize("option", [{}, {"align_corners": True}, {"half_pixel_centers": True}])
+@pytest.mark.parametrize(("width", "resized"), [(37, 4500), (9001, 4097)])
+def test_a_resize_to_several_bands_of_columns(isa, name, dtype, option, width, resized):
+    source, output = (
+        Tensor(shape) if dtype is np.float32 else tensor(shape, dtype)
+        for shape in ((2, 2, width, 3), ())
+    )
+    check(Operator(name, [source, constant([5, resized], np.int32)], [output], **option))
+
+
+def test_a_resize_holds_no_table_as_long_as_its_output(isa):
+    def kernel_bytes(size):
+        inputs = [tensor((1, 2, 2, 1), np.int8), constant(size, np.int32)]
+        resize = Operator("RESIZE_NEAREST_NEIGHBOR", inputs, [tensor((), np.int8)])
+        ((call,),) = (step.work for step in compiled(write(resize), drivers=["native"]).steps)
+        return call.kernel.nbytes + call.kernel.scratch_bytes
+
+    assert max(kernel_bytes([1, 10**6]), kernel_bytes([10**6, 1])) < 2**16

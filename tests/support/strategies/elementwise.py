@@ -10,6 +10,7 @@ from tests.support.strategies.drawing import QUANT8, REAL, centered, family, lik
 from tests.support.writer import Operator, Tensor
 
 _CASTABLE = (*REAL, "int32", "int64", "int16", "plain_uint8", "plain_int8", "bool")
+_WIDE = ("float32", "int32", "int64")
 
 
 def broadcast_shapes(draw):
@@ -131,3 +132,9 @@ def cast_to_float(draw, name, kind):
 def cast(draw, name, _):
     source = draw.spiked_input(draw.shape(), draw.choice("float32", "float32", *_CASTABLE))
     return Operator(name, [source], [draw.tensor((), draw.choice(*_CASTABLE))])
+
+
+@family("CAST", types=["wide"])
+def cast_of_wide_numbers(draw, name, _):
+    source = draw.spiked_input(draw.shape(), draw.choice(*_WIDE))
+    return Operator(name, [source], [draw.tensor((), draw.choice(*_WIDE, "bool"))])

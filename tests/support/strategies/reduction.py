@@ -43,6 +43,8 @@ def mean_over_any_axes(draw, *_):
 @family("ARG_MAX", "ARG_MIN", types=(*REAL, "int32", "plain_uint8", "plain_int8"))
 def arg_extreme(draw, name, kind):
     source = draw.input(draw.shape(min_rank=1, empty=False), kind)
+    if draw.beyond_litert:
+        draw.feed(source, draw.spiked(draw.fed[source]))
     axis = draw.choice(-1, draw.axis(source.shape))
     axis = constant(draw.choice(axis, [axis]), draw.choice(np.int32, np.int64))
     index = draw.choice(np.int32, np.int64)

@@ -5,17 +5,30 @@ import numpy as np
 from nnexec.drivers.native.descriptions import coding
 from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.layout import flat
+from nnexec.drivers.native.lowering.movement import reshape
 from nnexec.drivers.native.target import Call, Lowered, Target
 from nnexec.drivers.native.tensors import every_value
-from nnexec.ops.node import AnyNode
+from nnexec.graph import Array
+from nnexec.ops.node import AnyNode, Tensor
 
-_PLAIN = {"SQRT": "SquareRoot", "CAST": "IntegerToFloat"}
+_CAST_TYPES = (np.bool_, np.int32, np.int64, np.float32)
+
+
+def _only_dequantizes(source: Tensor, entries: Array) -> bool:
+    if not source.is_quant8 or entries.dtype != np.float32:
+        return False
+    steps = every_value(source).astype(np.float32) - np.float32(source.zero_point)
+    with np.errstate(all="ignore"):  # a huge scale overflows, as it does in the kernel
+        return entries.tobytes() == (steps * np.float32(source.scale)).tobytes()
 
 
 def table(job: Job, target: Target) -> Lowered:
     source, output, entries = job.node.input, job.node.output, job.node.params
     if source.value is None and entries.tobytes() == every_value(source).tobytes():
         return Lowered("view", [])
+    if _only_dequantizes(source, entries):
+        kernel = target.kernels.Dequantize(flat(output, source), source.scale, coding(source))
+        return Lowered("dequantize", [Call(kernel, (output, source), output.size / 4)])
     kernel = target.kernels.LookUp(flat(output, source), entries)
     cycles = output.size / 3 if source.nbytes == output.nbytes == output.size else output.size
     return Lowered("table", [Call(kernel, (output, source), cycles)])
@@ -24,21 +37,28 @@ def table(job: Job, target: Target) -> Lowered:
 def conversion_refusal(node: AnyNode) -> str | None:
     source, output = node.input.dtype, node.output.dtype
     if node.type == "CAST":
-        fits = source == np.int32 and output == np.float32
+        fits = source in _CAST_TYPES and output in _CAST_TYPES
     else:
-        fits = source == np.float32 and (output == np.float32 or node.output.is_quantized)
+        fits = source == np.float32 and node.output.is_quantized
     return None if fits else f"it converts {source} to {output}"
 
 
-def convert(job: Job, target: Target) -> Lowered:
-    """From 32 bits. From fewer they are tables."""
-    node, kernels = job.node, target.kernels
-    layout = flat(node.output, node.input)
-    if node.type == "QUANTIZE":
-        kernel = kernels.Quantize(layout, node.output.scale, coding(node.output))
-    else:
-        kernel = getattr(kernels, _PLAIN[node.type])(layout)
-    return Lowered(node.type.lower(), [Call(kernel, (node.output, node.input), node.output.size)])
+def cast(job: Job, target: Target) -> Lowered:
+    """From 32 or 64 bits. From fewer it is a table.
+
+    NNAPI's integers saturate where the kernel's wrap, but NNAPI has no int64 to narrow.
+    """
+    source, output = job.node.input, job.node.output
+    if source.dtype == output.dtype:
+        return reshape(job, target)
+    kernel = target.kernels.Cast(flat(output, source), source.dtype.name, output.dtype.name)
+    return Lowered("cast", [Call(kernel, (output, source), output.size)])
+
+
+def quantize(job: Job, target: Target) -> Lowered:
+    source, output = job.node.input, job.node.output
+    kernel = target.kernels.Quantize(flat(output, source), output.scale, coding(output))
+    return Lowered("quantize", [Call(kernel, (output, source), output.size)])
 
 
 def requantize(job: Job, target: Target) -> Lowered:

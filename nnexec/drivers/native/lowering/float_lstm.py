@@ -91,7 +91,7 @@ def _projection(job: Job, target: Target, hidden: Tensor, state: Tensor) -> list
     tensors, limit = job.node.named(job.node.inputs), job.node.params.projection_clip or math.inf
     parts = [tensors[k] for k in ("projection_weights", "projection_bias") if k in tensors]
     projected, calls = _multiply(job, target, hidden, *parts)
-    clamp = target.kernels.FloatCurve(flat(state, projected), "CLAMP", -limit, limit)
+    clamp = target.kernels.FloatUnary(flat(state, projected), "CLAMP", -limit, limit)
     return [*calls, Call(clamp, (state, projected), state.size / 4)]
 
 

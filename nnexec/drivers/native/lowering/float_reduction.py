@@ -1,11 +1,11 @@
-"""Pools, resizing, reductions and SOFTMAX of float32 tensors."""
+"""Pools, reductions and SOFTMAX of float32 tensors."""
 
 import math
 
 from nnexec.arithmetic.reduction import extreme_ends
 from nnexec.drivers.native.descriptions import describe_image
 from nnexec.drivers.native.job import Job
-from nnexec.drivers.native.lowering.image import resize_arguments, window_cells
+from nnexec.drivers.native.lowering.image import window_cells
 from nnexec.drivers.native.lowering.reduction import along_axis, with_adjacent_axes
 from nnexec.drivers.native.target import Call, Lowered, Target
 from nnexec.ops.node import AnyNode
@@ -24,12 +24,6 @@ def pool(job: Job, target: Target) -> Lowered:
     cycles = node.output.size * (window_cells(node) + 2) / 8
     name = "average_pool" if average else "max_pool"
     return Lowered(name, [Call(kernel, (node.output, node.input), cycles)])
-
-
-def resize(job: Job, target: Target) -> Lowered:
-    node = job.node
-    kernel = target.kernels.FloatBilinear(*resize_arguments(node))
-    return Lowered("resize_bilinear", [Call(kernel, (node.output, node.input), node.output.size)])
 
 
 def reduce(job: Job, target: Target) -> Lowered:

@@ -14,7 +14,7 @@ from nnexec.ops.node import AnyNode, Tensor
 _CLAMPS = {"RELU": (0, math.inf), "RELU1": (-1, 1), "RELU6": (0, 6), "RELU_0_TO_1": (0, 1)}
 _CYCLES = {  # for an element
     **dict.fromkeys([*_CLAMPS, "LEAKY_RELU", "HARD_SWISH", "ABS", "NEG", "SQUARE"], 0.3),
-    **dict.fromkeys(["LOGISTIC", SILU, "TANH", "GELU", "RSQRT"], 0.8),
+    **dict.fromkeys(["LOGISTIC", SILU, "TANH", "GELU", "SQRT", "RSQRT"], 0.8),
     **dict.fromkeys(["ELU", "EXP", "LOG"], 2),
     **dict.fromkeys(["SIN", "COS"], 30),
 }
@@ -35,7 +35,7 @@ def _curve(node: AnyNode) -> tuple[str | float, ...]:
 
 def curve(job: Job, target: Target) -> Lowered:
     node, operands = job.node, (job.node.output, job.node.input)
-    kernel = target.kernels.FloatCurve(flat(*operands), *_curve(node))
+    kernel = target.kernels.FloatUnary(flat(*operands), *_curve(node))
     cycles = node.output.size * _CYCLES[node.type]
     return Lowered(node.type.lower(), [Call(kernel, operands, cycles)])
 
@@ -65,7 +65,7 @@ def pair(job: Job, target: Target) -> Lowered:
     ]
     bounds = node.params.bounds if node.type in _ACTIVATED else (-math.inf, math.inf)
     layout = repeating(layout_of(*views))
-    kernel = target.kernels.FloatPair(layout, node.type, *bounds, node.is_nnapi)
+    kernel = target.kernels.FloatBinary(layout, node.type, *bounds, node.is_nnapi)
     cycles = output.size * ((4 if node.type == "POW" else 0.3) + 4 / layout.length)
     return Lowered(node.type.lower(), [Call(kernel, tuple(k.tensor for k in views), cycles)])
 
@@ -75,5 +75,5 @@ def power(job: Job, target: Target) -> Lowered:
     value = exponent.value.item() if exponent.value is not None and exponent.size == 1 else None
     if value not in _WHOLE_POWERS:
         return pair(job, target)
-    kernel = target.kernels.FloatCurve(flat(output, base), _WHOLE_POWERS[value])
+    kernel = target.kernels.FloatUnary(flat(output, base), _WHOLE_POWERS[value])
     return Lowered("pow", [Call(kernel, (output, base), output.size / 2)])

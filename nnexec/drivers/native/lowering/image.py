@@ -1,13 +1,15 @@
 """Pooling and resizing."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from nnexec.arithmetic.sampling import bilinear_blend, blends_as_uint8, nearest_sources
+from nnexec.arithmetic.sampling import blends_as_uint8
 from nnexec.drivers.native.descriptions import coding, describe_image, flip
 from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.refusals import not_quantized
 from nnexec.drivers.native.target import Call, Lowered, Target
-from nnexec.graph import Array, Shape
+from nnexec.graph import Shape
 from nnexec.ops.node import AnyNode
 
 
@@ -30,30 +32,35 @@ def pool(job: Job, target: Target) -> Lowered:
     return Lowered(name, [Call(kernel, (node.output, node.input), cycles)])
 
 
-def _samples(node: AnyNode, axis: int) -> Array:
-    if node.type == "RESIZE_NEAREST_NEIGHBOR":
-        return nearest_sources(node, axis).astype(np.int32).repeat(3).reshape(-1, 3)
-    lower, upper, weight = bilinear_blend(node, axis)
-    bits = weight.view(np.int32) if weight.dtype == np.float32 else weight
-    return np.stack([lower, upper, bits], axis=1).astype(np.int32)
+class _ResizeSizes(NamedTuple):
+    shape: Shape  # of the input, with a pixel's bytes in place of its channels
+    output: Shape  # the height and the width
+    align_corners: bool
+    half_pixel_centers: bool
 
 
-def resize_arguments(node: AnyNode) -> tuple[Shape, Array, Array]:
-    *pixels, channels = node.input.shape
-    return (*pixels, channels * node.input.dtype.itemsize), _samples(node, 1), _samples(node, 2)
+def _resize_sizes(node: AnyNode) -> _ResizeSizes:
+    (*pixels, channels), params = node.input.shape, node.params
+    shape = (*pixels, channels * node.input.dtype.itemsize)
+    return _ResizeSizes(
+        shape, node.output.shape[1:3], params.align_corners, params.half_pixel_centers
+    )
 
 
-def resize(job: Job, target: Target) -> Lowered:
+def resize_nearest(job: Job, target: Target) -> Lowered:
     node = job.node
-    arguments = resize_arguments(node)
-    if node.type == "RESIZE_BILINEAR" and node.input.dtype == np.int16:
-        kernel = target.kernels.ResizeWords(*arguments)
-        name, cycles = "resize_bilinear", node.output.size * 1.5
-    elif node.type == "RESIZE_BILINEAR":
-        in_integers = node.input.dtype == np.int8 and not blends_as_uint8(node)
-        kernel = target.kernels.ResizeBilinear(*arguments, flip(node.input), in_integers)
-        name, cycles = "resize_bilinear", node.output.size * 0.7
+    kernel, cycles = target.kernels.ResizeNearest(_resize_sizes(node)), node.output.nbytes / 8
+    return Lowered("resize_nearest", [Call(kernel, (node.output, node.input), cycles)])
+
+
+def resize_bilinear(job: Job, target: Target) -> Lowered:
+    node, sizes = job.node, _resize_sizes(job.node)
+    if node.input.dtype == np.float32:
+        kernel, cycles = target.kernels.BilinearFloats(sizes), 1.0
+    elif node.input.dtype == np.int16:
+        kernel, cycles = target.kernels.BilinearWords(sizes), 1.5
     else:
-        kernel = target.kernels.ResizeNearest(*arguments)
-        name, cycles = "resize_nearest", node.output.nbytes / 8
-    return Lowered(name, [Call(kernel, (node.output, node.input), cycles)])
+        in_integers = node.input.dtype == np.int8 and not blends_as_uint8(node)
+        kernel, cycles = target.kernels.BilinearBytes(sizes, flip(node.input), in_integers), 0.7
+    call = Call(kernel, (node.output, node.input), cycles * node.output.size)
+    return Lowered("resize_bilinear", [call])

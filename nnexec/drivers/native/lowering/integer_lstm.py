@@ -135,7 +135,7 @@ def sequence_lstm(job: Job, target: Target) -> Lowered:
         cell, described = _describe_cell(node, by), [_describe_gate(node, k, by) for k in gates]
     batch = tensors["cell_state"].shape[0]
     steps = node.input.size // (batch * cell["features"])
-    kernel = target.kernels.Lstm(
+    kernel = target.kernels.IntegerLstm(
         {"batch": batch, "steps": steps, "time_major": node.params.time_major},
         cell,
         described,

@@ -1,15 +1,17 @@
 """Operations that move elements, as strided copies."""
 
 import math
+import operator
 from collections.abc import Iterator
 
 import numpy as np
 
 from nnexec.arithmetic.conversion import requantize_part
 from nnexec.drivers.native.job import Job
+from nnexec.drivers.native.layout import flat
 from nnexec.drivers.native.target import Call, Lowered, Target
 from nnexec.drivers.native.tensors import temporary
-from nnexec.drivers.native.views import View, broadcast, copy, fill, layout_of, view
+from nnexec.drivers.native.views import View, broadcast, copy, copy_cycles, fill, layout_of, view
 from nnexec.graph import Shape
 from nnexec.ops.definitions.blocks import as_image
 from nnexec.ops.definitions.padding import Margins, padded_shape
@@ -188,3 +190,17 @@ def gather(job: Job, target: Target) -> Lowered:
     }
     kernel = target.kernels.GatherSlices(shape, sizes)
     return Lowered("gather", [Call(kernel, (output, source, indices), 20 * slices)])
+
+
+def dynamic_update_slice(job: Job, target: Target) -> Lowered:
+    (source, update, starts), output = job.node.inputs, job.node.output
+    keep = target.kernels.Copy(flat(output, source), may_be_in_place=True)
+    calls = [Call(keep, (output, source), output.nbytes / 16)]
+    if update.size:
+        whole = view(output)
+        layout = layout_of(whole._replace(shape=update.shape), view(update))
+        last_starts = map(operator.sub, output.shape, update.shape)
+        axes = list(zip(last_starts, whole.strides, strict=True))
+        kernel = target.kernels.UpdateSlice(layout, axes, starts.dtype.itemsize)
+        calls.append(Call(kernel, (output, update, starts), copy_cycles(layout)))
+    return Lowered("update_slice", calls)

@@ -28,13 +28,13 @@ _EXTREMES = {
     "LOGICAL_OR": "MAXIMUM",
     "LOGICAL_AND": "MINIMUM",
 }
-_VERDICTS = {  # where a is less than, equal to and more than b
-    "EQUAL": (0, 1, 0),
-    "NOT_EQUAL": (1, 0, 1),
-    "LESS": (1, 0, 0),
-    "LESS_EQUAL": (1, 1, 0),
-    "GREATER": (0, 0, 1),
-    "GREATER_EQUAL": (0, 1, 1),
+_VERDICTS = {  # where a is less than, equal to and more than b, and where either is NaN
+    "EQUAL": (0, 1, 0, 0),
+    "NOT_EQUAL": (1, 0, 1, 1),
+    "LESS": (1, 0, 0, 0),
+    "LESS_EQUAL": (1, 1, 0, 0),
+    "GREATER": (0, 0, 1, 0),
+    "GREATER_EQUAL": (0, 1, 1, 0),
 }
 
 
@@ -65,12 +65,13 @@ def _byte_arithmetic(node: AnyNode, layout: Layout, target: Target) -> Any:
     kernels, output = target.kernels, coding(node.output, node.params)
     a, b = map(coding, node.inputs)
     if node.type == "MUL":
-        by = np.array(elementwise.mul_multiplier(node), np.int32).repeat(target.panel)
+        multiplier = elementwise.mul_multiplier(node)
+        by = np.array(multiplier, np.int32).repeat(target.panel)
         bias, bounds = np.zeros(target.panel, np.int32), _PRODUCTS.repeat(target.panel)
         epilogue = kernels.ByteEpilogue(bias, by.reshape(2, -1), bounds, 1, output, None)
-        return kernels.QuantizedMultiply(layout, a, b, epilogue)
-    pairs = [part.tolist() for part in elementwise.add_multipliers(node)]
-    return kernels.QuantizedAdd(layout, a, b, output, pairs, 1 if node.type == "ADD" else -1)
+        return kernels.QuantizedMultiply(layout, a, b, *scalings(multiplier), epilogue)
+    three = scalings(elementwise.add_multipliers(node))
+    return kernels.QuantizedAdd(layout, a, b, output, three, 1 if node.type == "ADD" else -1)
 
 
 def _rescales(node: AnyNode) -> tuple[Multiplier, int]:
@@ -94,37 +95,40 @@ def _is_tabulated(node: AnyNode) -> bool:
     return is_byte(node.input) and (rescales_extremes or node.type in ("DIV", *_VERDICTS))
 
 
-def _integer_kernel(node: AnyNode, layout: Layout, target: Target) -> Any:
+def _pair_kernel(node: AnyNode, layout: Layout, target: Target) -> Any:
     kernels, (a, b), output = target.kernels, node.inputs, node.output
     if _is_tabulated(node):
         (table,) = evaluate(node, [every_value(a)[:, None], every_value(b)])
         return kernels.PairLookUp(layout, np.ascontiguousarray(table))
     if node.type in _VERDICTS:
-        codings = map(stored, (a, b, output))
-        return kernels.Lanewise(layout, "COMPARISON", *codings, (), 0, _VERDICTS[node.type])
+        return kernels.Compare(layout, _VERDICTS[node.type], a.dtype.itemsize, a.dtype.kind == "f")
+    if _wraps(node):
+        return kernels.WrappingArithmetic(layout, node.type, *clamp_range(output, node.params))
     if node.type in _EXTREMES:
-        return kernels.Lanewise(layout, _EXTREMES[node.type], *map(stored, (a, b, output)))
+        return kernels.IntegerBinary(layout, _EXTREMES[node.type], *map(stored, (a, b, output)))
     if output.is_quant8 and node.type in ("ADD", "SUB", "MUL"):
         return _byte_arithmetic(node, layout, target)
     (by, headroom), name = _rescales(node), node.type.removeprefix("SHIFTED_")
     result = coding(output, node.params)
-    return kernels.Lanewise(layout, name, coding(a), coding(b), result, scalings(by), headroom)
+    return kernels.IntegerBinary(layout, name, coding(a), coding(b), result, scalings(by), headroom)
 
 
-def _is_plain(node: AnyNode) -> bool:
-    plain = "ADD", "SUB", "MUL", "FLOOR_DIV", "FLOOR_MOD"
-    return node.input.dtype == np.int32 and node.type in plain
+def _wraps(node: AnyNode) -> bool:
+    arithmetic = "ADD", "SUB", "MUL", "FLOOR_DIV", "FLOOR_MOD"
+    return node.input.dtype in (np.int32, np.int64) and node.type in arithmetic
 
 
 def pair_refusal(node: AnyNode) -> str | None:
     source = node.input
     if node.type.startswith("LOGICAL"):
         return None
+    if node.type in _VERDICTS and source.dtype in (np.float32, np.int64):
+        return None
     if node.type in (*_EXTREMES, *_VERDICTS):
         rescales = source.is_quantized and node.type in ("EQUAL", "NOT_EQUAL")
         fits = is_byte(source) or (source.dtype in (np.int16, np.int32) and not rescales)
     else:
-        fits = _is_plain(node) or (source.is_quant8 if node.type == "DIV" else source.is_quantized)
+        fits = _wraps(node) or (source.is_quant8 if node.type == "DIV" else source.is_quantized)
     return None if fits else f"it is on {source.operand.type.label}"
 
 
@@ -132,11 +136,7 @@ def pair(job: Job, target: Target) -> Lowered:
     node, output = job.node, job.node.output
     sources = [view(each) for each in node.inputs]
     calls, layout, operands = _with_long_rows(target, output, sources, may_repeat=True)
-    if _is_plain(node):
-        bounds = clamp_range(output, node.params)
-        kernel = target.kernels.PlainArithmetic(layout, node.type, *bounds)
-    else:
-        kernel = _integer_kernel(node, layout, target)
+    kernel = _pair_kernel(node, layout, target)
     return Lowered(node.type.lower(), [*calls, Call(kernel, operands, output.size / 2)])
 
 
@@ -176,7 +176,6 @@ def one_hot(job: Job, target: Target) -> Lowered:
     ]
     hot = Tensor(None, _FLAGS, output.shape)
     calls, layout, operands = _with_long_rows(target, hot, sources, may_repeat=True)
-    codings = stored(indices), stored(indices), stored(hot)
-    kernel = target.kernels.Lanewise(layout, "COMPARISON", *codings, (), 0, _VERDICTS["EQUAL"])
+    kernel = target.kernels.Compare(layout, _VERDICTS["EQUAL"], indices.dtype.itemsize, False)
     choices = _choose(target, output, [view(hot), *(view(each, ()) for each in values)])
     return Lowered("one_hot", [*calls, Call(kernel, operands, hot.size / 2), *choices])

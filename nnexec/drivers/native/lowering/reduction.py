@@ -76,6 +76,8 @@ def reduce(job: Job, target: Target) -> Lowered:
 
 
 def arg_refusal(node: AnyNode) -> str | None:
+    if node.input.dtype in (np.float32, np.int32):
+        return None
     if node.input.dtype.itemsize > 1:
         return f"its input is {node.input.dtype}"
     return "its axis is too long" if node.input.shape[node.params] >= _MAX_ARG_COUNT else None
@@ -85,10 +87,12 @@ def arg_extreme(job: Job, target: Target) -> Lowered:
     node = job.node
     kernel = target.kernels.ArgMax(
         _around(node.input.shape, node.params, node.params + 1),
-        flip(node.input) ^ (255 if node.type == "ARGMIN" else 0),
+        stored(node.input),
+        node.input.dtype == np.float32,
+        node.type == "ARGMIN",
         node.output.dtype.itemsize,
     )
-    cycles = node.input.size / 6 + 4 * node.output.size
+    cycles = node.input.size / (6 if node.input.dtype.itemsize == 1 else 2) + 4 * node.output.size
     return Lowered(node.type.lower(), [Call(kernel, (node.output, node.input), cycles)])
 
 
@@ -108,22 +112,25 @@ def top_k(job: Job, target: Target) -> Lowered:
 
 def _normalization_kernel(node: AnyNode, count: int, kernels: Any) -> Any:
     source, output = node.input, node.output
-    common = source.size // count, count, coding(source)
+
+    def rows(stores: dict[str, int]) -> tuple[int, dict[str, Any]]:
+        return source.size // count, {"count": count, "input": coding(source), "output": stores}
+
     if node.type == "L2_NORMALIZATION":
-        late_bits = 7 * (source.dtype == np.int8 and not node.is_nnapi)
-        return kernels.UnitLength(*common, coding(output), late_bits)
+        multiplier_bits = 7 * (source.dtype == np.int8 and not node.is_nnapi)
+        return kernels.L2Normalization(rows(coding(output)), multiplier_bits)
     if not source.is_quant8:
         knots = (each.astype(np.int16) for each in softmax16_knots())
         return kernels.Softmax16(
-            *common, stored(output), *knots, *scalings(softmax16_multiplier(node))
+            rows(stored(output)), *knots, *scalings(softmax16_multiplier(node))
         )
     exponentials = softmax_exponentials(node).astype(np.int32)
     if node.type == "LOG_SOFTMAX":
-        arguments, audible = softmax_arguments(node)
-        arguments = np.where(audible, arguments, 1).astype(np.int32)
-        return kernels.FineSoftmax(*common, coding(output), exponentials, arguments)
+        arguments, fits = softmax_arguments(node)
+        arguments = np.where(fits, arguments, 1).astype(np.int32)
+        return kernels.FineSoftmax(rows(coding(output)), exponentials, arguments)
     kind = kernels.Softmax if output.is_quant8 else kernels.FineSoftmax
-    return kind(*common, stored(output), exponentials)
+    return kind(rows(stored(output)), exponentials)
 
 
 def along_axis(

@@ -22,8 +22,8 @@ def spectrum_refusal(node: AnyNode) -> str | None:
 
 def spectrum(job: Job, target: Target) -> Lowered:
     node, length, width = job.node, job.node.params[1], job.node.input.shape[-1]
-    rows, turns = node.input.size // width, np.exp(np.arange(length) * (-2j * np.pi / length))
-    kernel = target.kernels.RealSpectrum(rows, width, length, turns)
+    rows, twiddles = node.input.size // width, np.exp(np.arange(length) * (-2j * np.pi / length))
+    kernel = target.kernels.RealSpectrum(rows, width, length, twiddles)
     cycles = rows * length * math.log2(length) / 2
     return Lowered("rfft", [Call(kernel, (node.output, node.input), cycles)])
 

@@ -84,11 +84,11 @@ ROWS = (
     Row(REQUANTIZE, elementwise.requantize),
     Row("CAST", spectral.complex_part, spectral.part_refusal, when=_on_complex64),
     Row("REAL IMAG", spectral.complex_part, spectral.part_refusal),
-    Row("CAST QUANTIZE SQRT", elementwise.convert, elementwise.conversion_refusal),
+    Row("CAST", elementwise.cast, elementwise.conversion_refusal),
+    Row("QUANTIZE", elementwise.quantize, elementwise.conversion_refusal),
     Row("RELU RELU1 RELU6 RELU_0_TO_1 LEAKY_RELU ELU HARD_SWISH", floats.curve, not_float32),
-    Row(
-        f"LOGISTIC {SILU} TANH GELU ABS NEG SQUARE RSQRT EXP LOG SIN COS", floats.curve, not_float32
-    ),
+    Row(f"LOGISTIC {SILU} TANH GELU EXP LOG SIN COS", floats.curve, not_float32),
+    Row("ABS NEG SQUARE SQRT RSQRT", floats.curve, not_float32),
     # Functions of several tensors
     Row(_PAIRS, floats.pair, when=_on_float32),
     Row(_PAIRS, pairs.pair, pairs.pair_refusal),
@@ -101,9 +101,9 @@ ROWS = (
     # Images
     Row(_POOLS, float_reduction.pool, float_reduction.refusal, when=_on_float32),
     Row(_POOLS, image.pool, image.pool_refusal),
-    Row("RESIZE_BILINEAR", float_reduction.resize, float_reduction.refusal, when=_on_float32),
-    Row("RESIZE_BILINEAR", image.resize, not_quantized),
-    Row("RESIZE_NEAREST_NEIGHBOR", image.resize),
+    Row("RESIZE_BILINEAR", image.resize_bilinear, float_reduction.refusal, when=_on_float32),
+    Row("RESIZE_BILINEAR", image.resize_bilinear, not_quantized),
+    Row("RESIZE_NEAREST_NEIGHBOR", image.resize_nearest),
     # Along axes
     Row(_REDUCTIONS, float_reduction.reduce, float_reduction.refusal, when=_on_float32),
     Row(_REDUCTIONS, reduction.reduce, reduction.reduce_refusal),
@@ -131,6 +131,7 @@ ROWS = (
     Row("BATCH_TO_SPACE_ND", movement.batch_to_space),
     Row("SPACE_TO_DEPTH SPACE_TO_BATCH_ND", movement.from_space),
     Row("GATHER GATHER_ND", movement.gather),
+    Row("DYNAMIC_UPDATE_SLICE", movement.dynamic_update_slice),
 )
 
 

@@ -1,0 +1,159 @@
+# Functions of one float32 tensor. Each takes the reference's steps, in its order.
+
+from libc.math cimport INFINITY, M_2_PI, NAN, cos, sin, sqrt, sqrtf
+from libc.stdint cimport INT32_MAX, uint8_t
+
+cdef enum Curve:
+    CURVE_CLAMP
+    CURVE_LEAKY_RELU
+    CURVE_HARD_SWISH
+    CURVE_ABS
+    CURVE_NEG
+    CURVE_SQUARE
+    CURVE_CUBE
+    CURVE_LOGISTIC
+    CURVE_SILU
+    CURVE_TANH
+    CURVE_GELU
+    CURVE_TANH_GELU
+    CURVE_ELU
+    CURVE_EXP
+    CURVE_LOG
+    CURVE_SQRT  # this and the rest come from libm
+    CURVE_RSQRT
+    CURVE_SIN
+    CURVE_COS
+
+cdef list CURVES = """
+    CLAMP LEAKY_RELU HARD_SWISH ABS NEG SQUARE CUBE LOGISTIC SILU TANH GELU TANH_GELU ELU EXP LOG
+    SQRT RSQRT SIN COS
+""".split()
+
+cdef struct FloatUnaryRecord:
+    Rows rows
+    Curve curve
+    double p
+    double q
+
+
+cdef inline vec_float wide_curve(vec_float x, Curve curve, double alpha) noexcept nogil:
+    cdef vec_double halves[2]
+    cdef vec_double wide
+    cdef int half
+    for half in range(2):
+        wide = widen_half(x, half)
+        if curve == CURVE_CUBE:
+            halves[half] = wide * wide * wide
+        elif curve == CURVE_LOG:
+            halves[half] = log_positive(wide)
+        elif curve == CURVE_EXP:
+            halves[half] = exp_plus(wide, 0)
+        else:
+            halves[half] = clamp_double(wide, 0, INFINITY) + clamp_double(
+                splat_double(alpha) * exp_plus(wide, -1), -INFINITY, 0
+            )
+    return round_doubles(halves[0], halves[1])
+
+
+cdef inline vec_float follow_curve(vec_float x, Curve curve, double p, double q) noexcept nogil:
+    cdef vec_float zero = splat_float(0), six = splat_float(6), y
+    if curve == CURVE_CLAMP:
+        return clamp_float(x, splat_float(p), splat_float(q))
+    elif curve == CURVE_LEAKY_RELU:
+        return choose_float(is_less_float(zero, x), x, x * splat_float(p))
+    elif curve == CURVE_HARD_SWISH:
+        return x * clamp_float(x + splat_float(3), zero, six) / six
+    elif curve == CURVE_ABS:
+        return as_float(as_bits(x) & INT32_MAX)
+    elif curve == CURVE_NEG:
+        return -x
+    elif curve == CURVE_SQUARE:
+        return x * x
+    elif curve == CURVE_LOGISTIC:
+        return logistic_lanes(x)
+    elif curve == CURVE_SILU:
+        return clamp_float(x * logistic_lanes(x), splat_float(p), splat_float(q))
+    elif curve == CURVE_TANH:
+        return tanh_lanes(x)
+    elif curve == CURVE_GELU:
+        return x * normal_share(x)
+    elif curve == CURVE_TANH_GELU:
+        y = x + splat_float(0.044715) * x * x * x
+        return x * logistic_lanes(y * splat_float(2 * sqrt(M_2_PI)))
+    elif curve == CURVE_LOG:
+        y = choose_float(is_negative(x), splat_float(NAN), x)
+        y = choose_float(is_equal(as_bits(x) & INT32_MAX, splat(0)), splat_float(-INFINITY), y)
+        return choose_float(is_positive_finite(x), wide_curve(x, CURVE_LOG, p), y)
+    return wide_curve(x, curve, p)
+
+
+cdef inline void follow_curve_in_rows(
+    const FloatUnaryRecord* record, uint8_t** at, Py_ssize_t count, Py_ssize_t rows, Curve curve
+) noexcept nogil:
+    cdef double p = record.p, q = record.q
+    cdef float* out
+    cdef const float* x
+    cdef Py_ssize_t row, i
+    for row in range(rows):
+        out, x = <float*>row_of(&record.rows, at, 0, row), <float*>row_of(&record.rows, at, 1, row)
+        for i from 0 <= i < count by LANES:
+            store_lanes(out + i, follow_curve(load_floats(x + i), curve, p, q), count - i)
+
+
+cdef void follow_libm_curve(
+    float* out, const float* x, Py_ssize_t count, Curve curve
+) noexcept nogil:
+    cdef Py_ssize_t i
+    if curve == CURVE_SQRT:
+        for i in range(count):
+            out[i] = sqrtf(x[i])
+    elif curve == CURVE_RSQRT:
+        for i in range(count):
+            out[i] = <float>1 / sqrtf(x[i])
+    else:
+        for i in range(count):
+            out[i] = sin(x[i]) if curve == CURVE_SIN else cos(x[i])
+
+
+cdef Status float_unary_rows(
+    const void* data, uint8_t** at, Py_ssize_t count, Py_ssize_t rows
+) noexcept nogil:
+    """The commonest functions have loops of their own."""
+    cdef const FloatUnaryRecord* record = <const FloatUnaryRecord*>data
+    cdef Py_ssize_t row
+    if record.curve == CURVE_LOGISTIC:
+        follow_curve_in_rows(record, at, count, rows, CURVE_LOGISTIC)
+    elif record.curve == CURVE_TANH:
+        follow_curve_in_rows(record, at, count, rows, CURVE_TANH)
+    elif record.curve == CURVE_SILU:
+        follow_curve_in_rows(record, at, count, rows, CURVE_SILU)
+    elif record.curve == CURVE_CLAMP:
+        follow_curve_in_rows(record, at, count, rows, CURVE_CLAMP)
+    elif record.curve < CURVE_SQRT:
+        follow_curve_in_rows(record, at, count, rows, record.curve)
+    else:
+        for row in range(rows):
+            follow_libm_curve(
+                <float*>row_of(&record.rows, at, 0, row),
+                <float*>row_of(&record.rows, at, 1, row),
+                count,
+                record.curve,
+            )
+    return OK
+
+
+cdef Status run_float_unary(
+    const void* data, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
+) noexcept nogil:
+    return walk_rows(data, operands, begin, end, float_unary_rows)
+
+
+@cython.final
+cdef class FloatUnary(Rowwise):
+    """`p` and `q` are the bounds of CLAMP or SILU, or `p` is the alpha of LEAKY_RELU or ELU."""
+
+    def __init__(self, layout, str name, double p=0, double q=0):
+        cdef FloatUnaryRecord* record = <FloatUnaryRecord*>self.new_rows(
+            layout, sizeof(FloatUnaryRecord), run_float_unary
+        )
+        record.curve, record.p, record.q = <Curve><int>CURVES.index(name), p, q

@@ -1,0 +1,115 @@
+# RESIZE_BILINEAR of 8-bit tensors. The two input rows are weighted once, into lines of 32-bit
+# values, and pixels are then blended along those: a file's int8 in int32, and the rest in float32.
+
+from libc.stdint cimport int32_t, uint8_t
+
+cdef enum:
+    BLEND_CHUNK = 2048  # values that are blended before they are narrowed
+
+cdef struct BilinearBytesRecord:
+    ResizeRecord resize
+    int flip
+    Py_ssize_t line_values  # the room for one line
+    Py_ssize_t chunk_pixels
+
+
+cdef inline void weigh_rows(
+    const BilinearBytesRecord* record, const BandRow* band, int32_t* lines, bint in_integers
+) noexcept nogil:
+    """Fills the part of the lines that the band reads. Integers are summed into the first line."""
+    cdef BandRow row = band[0]
+    cdef Py_ssize_t channels = record.resize.pixel_bytes, below = record.line_values, i
+    cdef Py_ssize_t first = row.columns[0].lower * channels
+    cdef Py_ssize_t end = (row.columns[row.count - 1].upper + 1) * channels + LANES
+    cdef vec_float weight = as_float(splat(row.weight))
+    cdef vec flip = splat(record.flip), above, under
+    for i from first <= i < end by LANES:
+        above, under = load_lanes(row.top + i) ^ flip, load_lanes(row.bottom + i) ^ flip
+        if in_integers:
+            store(lines + i, blend_lanes(above, under, row.weight))
+        else:
+            store(lines + i, as_bits(to_float(above) * (splat_float(1) - weight)))
+            store(lines + below + i, as_bits(to_float(under) * weight))
+
+
+cdef inline void blend_pixel(
+    int32_t* out,
+    const int32_t* lines,
+    Py_ssize_t below,
+    Sample column,
+    Py_ssize_t channels,
+    bint in_integers,
+) noexcept nogil:
+    """Writes whole vectors of unsigned results; the next pixel overwrites the excess."""
+    cdef const int32_t* left = lines + column.lower * channels
+    cdef const int32_t* right = lines + column.upper * channels
+    cdef vec_float far = as_float(splat(column.weight)), near = splat_float(1) - far, real
+    cdef vec total
+    cdef Py_ssize_t i
+    for i from 0 <= i < channels by LANES:
+        if in_integers:
+            total = (load(left + i) << 10) + (load(right + i) - load(left + i)) * column.weight
+            # Ties go away from int8's zero, which is 128 here.
+            store(out + i, (total + (1 << 19) + is_less(total, splat(128 << 20))) >> 20)
+        else:
+            real = as_float(load(left + i)) * near + as_float(load(left + below + i)) * near
+            real = real + as_float(load(right + i)) * far
+            real = real + as_float(load(right + below + i)) * far
+            store(out + i, truncate_to_int(real + splat_float(0.5)))
+
+
+cdef inline void blend_bytes(
+    const BilinearBytesRecord* record, const BandRow* band, int32_t* lines, bint in_integers
+) noexcept nogil:
+    cdef BandRow row = band[0]
+    cdef Py_ssize_t channels = record.resize.pixel_bytes, below = record.line_values
+    cdef Py_ssize_t first = 0, pixels, x, i
+    cdef int32_t* blended = lines + 2 * below
+    cdef vec flip = splat_bytes(record.flip), packed
+    weigh_rows(record, band, lines, in_integers)
+    while first < row.count:
+        pixels = min(record.chunk_pixels, row.count - first)
+        for x in range(pixels):
+            blend_pixel(
+                blended + x * channels, lines, below, row.columns[first + x], channels, in_integers
+            )
+        for i from 0 <= i < pixels * channels by VECTOR_BYTES:
+            packed = narrow(
+                load(blended + i),
+                load(blended + i + LANES),
+                load(blended + i + 2 * LANES),
+                load(blended + i + 3 * LANES),
+            )
+            store_up_to(row.out + i, packed ^ flip, pixels * channels - i)
+        row.out += pixels * channels
+        first += pixels
+
+
+cdef void blend_byte_row(
+    const ResizeRecord* record, const BandRow* band, uint8_t* scratch
+) noexcept nogil:
+    if record.columns.sampling == SAMPLE_FIXED_POINT:
+        blend_bytes(<const BilinearBytesRecord*>record, band, <int32_t*>scratch, True)
+    else:
+        blend_bytes(<const BilinearBytesRecord*>record, band, <int32_t*>scratch, False)
+
+
+cdef Status run_bilinear_bytes(
+    const void* data, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
+) noexcept nogil:
+    return walk_bands(data, operands, begin, end, scratch, blend_byte_row)
+
+
+@cython.final
+cdef class BilinearBytes(Resize):
+    def __init__(self, sizes, int flip, bint in_integers):
+        cdef Sampling sampling = SAMPLE_FIXED_POINT if in_integers else SAMPLE_FLOAT
+        cdef BilinearBytesRecord* record = <BilinearBytesRecord*>self.new_resize(
+            sizes, sampling, sizeof(BilinearBytesRecord), run_bilinear_bytes
+        )
+        cdef Py_ssize_t channels = record.resize.pixel_bytes
+        record.flip, record.chunk_pixels = flip, divide_up(BLEND_CHUNK, channels)
+        record.line_values = round_up(record.resize.columns.size * channels + 2 * LANES, LANES)
+        self.scratch_bytes += 4 * (
+            2 * record.line_values + record.chunk_pixels * channels + VECTOR_BYTES
+        )
