@@ -65,7 +65,7 @@ cdef inline void add_bytes_in_rows(
             store_up_to(out + i, narrow_steps(steps, &limits), count - i)
 
 
-cdef Status byte_add_rows(
+cdef inline Status byte_add_rows(
     const void* data, uint8_t** at, Py_ssize_t count, Py_ssize_t rows
 ) noexcept nogil:
     cdef const ByteAddRecord* record = <const ByteAddRecord*>data
@@ -76,10 +76,10 @@ cdef Status byte_add_rows(
     return OK
 
 
-cdef Status run_byte_add(
+cdef Status run_byte_add_row(
     const void* data, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
 ) noexcept nogil:
-    return walk_rows(data, operands, begin, end, byte_add_rows)
+    return byte_add_rows(data, operands, row_length(data), 1)
 
 
 cdef bint fit_plane(ByteAddRecord* record) except -1:
@@ -153,7 +153,7 @@ cdef class QuantizedAdd(Rowwise):
     def __init__(self, layout, Coding a, Coding b, Coding output, by, int sign):
         """`by` holds three Scalings: for a, for b and for their sum. `sign` is b's."""
         cdef ByteAddRecord* record = <ByteAddRecord*>self.new_rows(
-            layout, sizeof(ByteAddRecord), run_byte_add
+            layout, sizeof(ByteAddRecord), byte_add_rows, run_byte_add_row
         )
         record.inputs[0], record.inputs[1], record.output, record.sign = a, b, output, sign
         record.by[0], record.by[1], record.by[2] = by

@@ -44,12 +44,12 @@ cdef inline void multiply_bytes_in_rows(
             store_up_to(out + i, packed, count - i)
 
 
-cdef Status byte_multiply_rows(
+cdef inline Status byte_multiply_rows(
     const void* data, uint8_t** at, Py_ssize_t count, Py_ssize_t rows
 ) noexcept nogil:
-    """A line needs another rounding mode, and on few items that costs more than it saves."""
+    """A line needs another rounding mode, and for one vector that costs more than it saves."""
     cdef const ByteMultiplyRecord* record = <const ByteMultiplyRecord*>data
-    if record.epilogue.forms[0] == INTEGER or count * rows <= 2 * VECTOR_BYTES:
+    if record.epilogue.forms[0] == INTEGER or count * rows <= VECTOR_BYTES:
         multiply_bytes_in_rows(record, at, count, rows, INTEGER)
         return OK
     cdef unsigned rounding = round_toward_zero()
@@ -58,10 +58,10 @@ cdef Status byte_multiply_rows(
     return OK
 
 
-cdef Status run_byte_multiply(
+cdef Status run_byte_multiply_row(
     const void* data, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
 ) noexcept nogil:
-    return walk_rows(data, operands, begin, end, byte_multiply_rows)
+    return byte_multiply_rows(data, operands, row_length(data), 1)
 
 
 @cython.final
@@ -71,7 +71,7 @@ cdef class QuantizedMultiply(Rowwise):
     def __init__(self, layout, Coding a, Coding b, Scaling by, ByteEpilogue epilogue):
         """The epilogue has one full panel, whose multiplier is `by` throughout."""
         cdef ByteMultiplyRecord* record = <ByteMultiplyRecord*>self.new_rows(
-            layout, sizeof(ByteMultiplyRecord), run_byte_multiply
+            layout, sizeof(ByteMultiplyRecord), byte_multiply_rows, run_byte_multiply_row
         )
         record.inputs[0], record.inputs[1], record.by = a, b, by
         self.parts.append(epilogue)

@@ -24,7 +24,7 @@ cdef inline vec compare_lanes(vec a, vec b, const Verdicts* to, bint are_floats)
     return choose(less, splat(to.less), choose(greater, splat(to.greater), neither))
 
 
-cdef inline void compare_row(
+cdef inline void compare_vectors(
     const CompareRecord* record,
     uint8_t* out,
     const uint8_t* a,
@@ -67,20 +67,24 @@ cdef Status compare_rows(
         out = row_of(&record.rows, at, 0, row)
         a, b = row_of(&record.rows, at, 1, row), row_of(&record.rows, at, 2, row)
         if record.are_floats:
-            compare_row(record, out, a, b, count, 4, True)
-        elif count == 1 or record.item_bytes == 8:  # one item is a loop's condition
+            compare_vectors(record, out, a, b, count, 4, True)
+        elif record.item_bytes == 8:
             compare_integers(record, out, a, b, count)
         elif record.item_bytes == 4:
-            compare_row(record, out, a, b, count, 4, False)
+            compare_vectors(record, out, a, b, count, 4, False)
         else:
-            compare_row(record, out, a, b, count, 2, False)
+            compare_vectors(record, out, a, b, count, 2, False)
     return OK
 
 
-cdef Status run_compare(
+cdef Status run_compare_row(
     const void* data, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
 ) noexcept nogil:
-    return walk_rows(data, operands, begin, end, compare_rows)
+    cdef const CompareRecord* record = <const CompareRecord*>data
+    if record.rows.length > 1 or record.are_floats:
+        return compare_rows(data, operands, record.rows.length, 1)
+    compare_integers(record, operands[0], operands[1], operands[2], 1)  # a loop's condition
+    return OK
 
 
 @cython.final
@@ -90,7 +94,7 @@ cdef class Compare(Rowwise):
     def __init__(self, layout, verdicts, int item_bytes, bint are_floats):
         """`verdicts` holds the four fields of a Verdicts, in order."""
         cdef CompareRecord* record = <CompareRecord*>self.new_rows(
-            layout, sizeof(CompareRecord), run_compare
+            layout, sizeof(CompareRecord), compare_rows, run_compare_row
         )
         less, equal, greater, unordered = verdicts
         record.verdicts = Verdicts(less, equal, greater, unordered)
@@ -136,13 +140,13 @@ cdef Status select_rows(
     return OK
 
 
-cdef Status run_select(
+cdef Status run_select_row(
     const void* data, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
 ) noexcept nogil:
-    return walk_rows(data, operands, begin, end, select_rows)
+    return select_rows(data, operands, row_length(data), 1)
 
 
 @cython.final
 cdef class Select(Rowwise):
     def __init__(self, layout):
-        self.new_rows(layout, sizeof(Rows), run_select)
+        self.new_rows(layout, sizeof(Rows), select_rows, run_select_row)

@@ -38,7 +38,7 @@ cdef inline void quantize_to_bytes(
         store_up_to(out + i, narrow_steps(steps, &limits), count - i)
 
 
-cdef Status quantize_each_row(
+cdef inline Status quantize_each_row(
     const void* data, uint8_t** at, Py_ssize_t count, Py_ssize_t rows
 ) noexcept nogil:
     cdef const QuantizeRecord* record = <const QuantizeRecord*>data
@@ -54,10 +54,10 @@ cdef Status quantize_each_row(
     return OK
 
 
-cdef Status run_quantize(
+cdef Status run_quantize_row(
     const void* data, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
 ) noexcept nogil:
-    return walk_rows(data, operands, begin, end, quantize_each_row)
+    return quantize_each_row(data, operands, row_length(data), 1)
 
 
 @cython.final
@@ -66,7 +66,7 @@ cdef class Quantize(Rowwise):
 
     def __init__(self, layout, float scale, Coding output, bint from_integers=False):
         cdef QuantizeRecord* record = <QuantizeRecord*>self.new_rows(
-            layout, sizeof(QuantizeRecord), run_quantize
+            layout, sizeof(QuantizeRecord), quantize_each_row, run_quantize_row
         )
         record.scale, record.output, record.from_integers = scale, output, from_integers
 
@@ -77,7 +77,7 @@ cdef struct DequantizeRecord:
     Coding input
 
 
-cdef Status dequantize_rows(
+cdef inline Status dequantize_rows(
     const void* data, uint8_t** at, Py_ssize_t count, Py_ssize_t rows
 ) noexcept nogil:
     cdef const DequantizeRecord* record = <const DequantizeRecord*>data
@@ -94,17 +94,17 @@ cdef Status dequantize_rows(
     return OK
 
 
-cdef Status run_dequantize(
+cdef Status run_dequantize_row(
     const void* data, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
 ) noexcept nogil:
-    return walk_rows(data, operands, begin, end, dequantize_rows)
+    return dequantize_rows(data, operands, row_length(data), 1)
 
 
 @cython.final
 cdef class Dequantize(Rowwise):
     def __init__(self, layout, float scale, Coding input):
         cdef DequantizeRecord* record = <DequantizeRecord*>self.new_rows(
-            layout, sizeof(DequantizeRecord), run_dequantize
+            layout, sizeof(DequantizeRecord), dequantize_rows, run_dequantize_row
         )
         record.scale, record.input = scale, input
 
@@ -182,10 +182,10 @@ cdef Status cast_rows(
     return OK
 
 
-cdef Status run_cast(
+cdef Status run_cast_row(
     const void* data, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
 ) noexcept nogil:
-    return walk_rows(data, operands, begin, end, cast_rows)
+    return cast_rows(data, operands, row_length(data), 1)
 
 
 @cython.final
@@ -193,7 +193,9 @@ cdef class Cast(Rowwise):
     """Integers wrap. Floats round toward zero and saturate, and NaN gives the largest integer."""
 
     def __init__(self, layout, str source, str target):
-        cdef CastRecord* record = <CastRecord*>self.new_rows(layout, sizeof(CastRecord), run_cast)
+        cdef CastRecord* record = <CastRecord*>self.new_rows(
+            layout, sizeof(CastRecord), cast_rows, run_cast_row
+        )
         if source in ("bool", target):
             raise ValueError(f"a cast from {source} to {target} is a table or a copy")
         record.source, record.target = CAST_TYPES[source], CAST_TYPES[target]

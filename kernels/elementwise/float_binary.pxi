@@ -104,10 +104,19 @@ cdef Status float_binary_rows(
     return OK
 
 
-cdef Status run_float_binary(
+cdef Status run_float_binary_row(
     const void* data, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
 ) noexcept nogil:
-    return walk_rows(data, operands, begin, end, float_binary_rows)
+    cdef const FloatBinaryRecord* record = <const FloatBinaryRecord*>data
+    if record.operation == FLOAT_ADD:
+        combine_float_rows(record, operands, record.rows.length, 1, FLOAT_ADD)
+    elif record.operation == FLOAT_MUL:
+        combine_float_rows(record, operands, record.rows.length, 1, FLOAT_MUL)
+    elif record.operation == FLOAT_SUB:
+        combine_float_rows(record, operands, record.rows.length, 1, FLOAT_SUB)
+    else:
+        return float_binary_rows(data, operands, record.rows.length, 1)
+    return OK
 
 
 @cython.final
@@ -116,7 +125,7 @@ cdef class FloatBinary(Rowwise):
 
     def __init__(self, layout, str name, float low, float high, bint keeps_nan):
         cdef FloatBinaryRecord* record = <FloatBinaryRecord*>self.new_rows(
-            layout, sizeof(FloatBinaryRecord), run_float_binary
+            layout, sizeof(FloatBinaryRecord), float_binary_rows, run_float_binary_row
         )
         record.operation = <FloatOperation><int>FLOAT_OPERATIONS.index(name)
         record.low, record.high, record.keeps_nan = low, high, keeps_nan

@@ -142,10 +142,17 @@ cdef Status float_unary_rows(
     return OK
 
 
-cdef Status run_float_unary(
+cdef Status run_float_unary_row(
     const void* data, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
 ) noexcept nogil:
-    return walk_rows(data, operands, begin, end, float_unary_rows)
+    cdef const FloatUnaryRecord* record = <const FloatUnaryRecord*>data
+    if record.curve == CURVE_LOGISTIC:
+        follow_curve_in_rows(record, operands, record.rows.length, 1, CURVE_LOGISTIC)
+    elif record.curve == CURVE_TANH:
+        follow_curve_in_rows(record, operands, record.rows.length, 1, CURVE_TANH)
+    else:
+        return float_unary_rows(data, operands, record.rows.length, 1)
+    return OK
 
 
 @cython.final
@@ -154,6 +161,6 @@ cdef class FloatUnary(Rowwise):
 
     def __init__(self, layout, str name, double p=0, double q=0):
         cdef FloatUnaryRecord* record = <FloatUnaryRecord*>self.new_rows(
-            layout, sizeof(FloatUnaryRecord), run_float_unary
+            layout, sizeof(FloatUnaryRecord), float_unary_rows, run_float_unary_row
         )
         record.curve, record.p, record.q = <Curve><int>CURVES.index(name), p, q

@@ -100,10 +100,10 @@ cdef Status integer_binary_rows(
     return OK
 
 
-cdef Status run_integer_binary(
+cdef Status run_integer_binary_row(
     const void* data, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
 ) noexcept nogil:
-    return walk_rows(data, operands, begin, end, integer_binary_rows)
+    return integer_binary_rows(data, operands, row_length(data), 1)
 
 
 @cython.final
@@ -112,7 +112,7 @@ cdef class IntegerBinary(Rowwise):
 
     def __init__(self, layout, str name, Coding a, Coding b, Coding output, by=(), headroom=0):
         cdef IntegerBinaryRecord* record = <IntegerBinaryRecord*>self.new_rows(
-            layout, sizeof(IntegerBinaryRecord), run_integer_binary
+            layout, sizeof(IntegerBinaryRecord), integer_binary_rows, run_integer_binary_row
         )
         record.operation, record.formula.headroom = INTEGER_OPERATIONS[name], headroom
         record.formula.a, record.formula.b, record.formula.output = a, b, output

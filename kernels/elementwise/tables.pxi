@@ -39,7 +39,7 @@ cdef inline void look_up_row_of_items(
         look_up_items[int64_t](<int64_t*>out, indices, <int64_t*>table, count, are_words)
 
 
-cdef Status look_up_each_row(
+cdef inline Status look_up_each_row(
     const void* data, uint8_t** at, Py_ssize_t count, Py_ssize_t rows
 ) noexcept nogil:
     cdef const LookUpRecord* record = <const LookUpRecord*>data
@@ -51,10 +51,10 @@ cdef Status look_up_each_row(
     return OK
 
 
-cdef Status run_look_up(
+cdef Status run_look_up_row(
     const void* data, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
 ) noexcept nogil:
-    return walk_rows(data, operands, begin, end, look_up_each_row)
+    return look_up_each_row(data, operands, row_length(data), 1)
 
 
 @cython.final
@@ -63,7 +63,7 @@ cdef class LookUp(Rowwise):
 
     def __init__(self, layout, table):
         cdef LookUpRecord* record = <LookUpRecord*>self.new_rows(
-            layout, sizeof(LookUpRecord), run_look_up
+            layout, sizeof(LookUpRecord), look_up_each_row, run_look_up_row
         )
         cdef Py_ssize_t entry_bytes = record.rows.steps[0], index_bytes = record.rows.steps[1], i
         self.link(&record.table, self.borrow(table, entry_bytes << 8 * index_bytes))
@@ -94,10 +94,10 @@ cdef Status look_up_pairs(
     return OK
 
 
-cdef Status run_pair_look_up(
+cdef Status run_pair_look_up_row(
     const void* data, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
 ) noexcept nogil:
-    return walk_rows(data, operands, begin, end, look_up_pairs)
+    return look_up_pairs(data, operands, row_length(data), 1)
 
 
 @cython.final
@@ -106,6 +106,6 @@ cdef class PairLookUp(Rowwise):
 
     def __init__(self, layout, table):
         cdef PairLookUpRecord* record = <PairLookUpRecord*>self.new_rows(
-            layout, sizeof(PairLookUpRecord), run_pair_look_up
+            layout, sizeof(PairLookUpRecord), look_up_pairs, run_pair_look_up_row
         )
         self.link(&record.table, self.borrow(table, 256 * 256))

@@ -78,7 +78,7 @@ cdef Status wrapping_rows(
         a, b = row_of(&record.rows, at, 1, row), row_of(&record.rows, at, 2, row)
         if record.rows.steps[0] == 8:
             status = wrap_items[int64_t](record, <int64_t*>out, a, b, count)
-        elif count == 1 or record.arithmetic >= FLOOR_DIV:  # one item is a loop's counter
+        elif record.arithmetic >= FLOOR_DIV:
             status = wrap_items[int32_t](record, <int32_t*>out, a, b, count)
         else:
             wrap_lanes(record, out, a, b, count)
@@ -86,10 +86,16 @@ cdef Status wrapping_rows(
     return status
 
 
-cdef Status run_wrapping(
+cdef Status run_wrapping_row(
     const void* data, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
 ) noexcept nogil:
-    return walk_rows(data, operands, begin, end, wrapping_rows)
+    cdef const WrappingRecord* record = <const WrappingRecord*>data
+    if record.rows.length > 1 or record.arithmetic >= FLOOR_DIV:
+        return wrapping_rows(data, operands, record.rows.length, 1)
+    # One item is likely a loop's counter.
+    if record.rows.steps[0] == 8:
+        return wrap_items[int64_t](record, <int64_t*>operands[0], operands[1], operands[2], 1)
+    return wrap_items[int32_t](record, <int32_t*>operands[0], operands[1], operands[2], 1)
 
 
 @cython.final
@@ -98,6 +104,6 @@ cdef class WrappingArithmetic(Rowwise):
 
     def __init__(self, layout, str name, int64_t low, int64_t high):
         cdef WrappingRecord* record = <WrappingRecord*>self.new_rows(
-            layout, sizeof(WrappingRecord), run_wrapping
+            layout, sizeof(WrappingRecord), wrapping_rows, run_wrapping_row
         )
         record.arithmetic, record.low, record.high = ARITHMETIC[name], low, high

@@ -25,7 +25,7 @@ cdef inline void copy_items(
             memcpy(out + i * out_step, source + i * step, size)
 
 
-cdef Status copy_rows(
+cdef inline Status copy_rows(
     const void* data, uint8_t** at, Py_ssize_t count, Py_ssize_t rows
 ) noexcept nogil:
     cdef const Rows* layout = <const Rows*>data
@@ -57,10 +57,18 @@ cdef Status copy_rows(
     return OK
 
 
-cdef Status run_copy(
+cdef Status run_copy_row(
     const void* data, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
 ) noexcept nogil:
-    return walk_rows(data, operands, begin, end, copy_rows)
+    return copy_rows(data, operands, row_length(data), 1)
+
+
+cdef inline Status run_copy(
+    const void* data, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
+) noexcept nogil:
+    if is_one_short_row(<const Rows*>data):
+        return run_copy_row(data, operands, begin, end, scratch)
+    return walk_rows(data, operands, begin, end, scratch)
 
 
 cdef Status run_copy_unless_in_place(
@@ -73,10 +81,9 @@ cdef Status run_copy_unless_in_place(
 cdef class Copy(Rowwise):
     def __init__(self, layout, bint may_be_in_place=False):
         """With `may_be_in_place`, it does nothing when both operands have the same address."""
+        self.new_rows(layout, sizeof(Rows), copy_rows, run_copy_row)
         if may_be_in_place:
-            self.new_rows(layout, sizeof(Rows), run_copy_unless_in_place)
-        else:
-            self.new_rows(layout, sizeof(Rows), run_copy)
+            self.function = run_copy_unless_in_place
 
 
 cdef enum:  # the operands of UpdateSlice
@@ -117,8 +124,9 @@ cdef class UpdateSlice(Rowwise):
     def __init__(self, layout, axes, int index_bytes):
         """`layout` is that of the copy when every start is 0. `axes` lists UpdatedAxis pairs."""
         cdef UpdateSliceRecord* record = <UpdateSliceRecord*>self.new_rows(
-            layout, sizeof(UpdateSliceRecord), run_update_slice
+            layout, sizeof(UpdateSliceRecord), copy_rows, run_copy_row
         )
+        self.function = run_update_slice
         cdef UpdatedAxis* updated = <UpdatedAxis*>self.allocate(len(axes) * sizeof(UpdatedAxis))
         self.link(&record.axes, updated)
         record.rank, record.index_bytes = len(axes), index_bytes

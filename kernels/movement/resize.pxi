@@ -9,13 +9,6 @@ from libc.string cimport memcpy
 cdef enum:
     BAND_COLUMNS = 2048
 
-cdef struct ResizeRecord:
-    ResizedAxis rows
-    ResizedAxis columns
-    Py_ssize_t pixel_bytes
-    const Sample* first_band
-    Py_ssize_t table_bytes  # at the start of scratch
-
 cdef struct BandRow:  # the part of one output row that lies in a band
     uint8_t* out
     const uint8_t* top  # the two rows of the input that it reads
@@ -26,17 +19,20 @@ cdef struct BandRow:  # the part of one output row that lies in a band
     bint repeats_above  # it has the same top as the row above, which is already computed
 
 ctypedef void (*BandRowFunction)(
-    const ResizeRecord* record, const BandRow* row, uint8_t* scratch
+    const void* record, const BandRow* row, uint8_t* scratch
 ) noexcept nogil
 
+cdef struct ResizeRecord:
+    ResizedAxis rows
+    ResizedAxis columns
+    Py_ssize_t pixel_bytes
+    const Sample* first_band
+    Py_ssize_t table_bytes  # at the start of scratch
+    BandRowFunction resize_row  # inlined in the loops around it, its own loops would spill
 
-cdef Status walk_bands(
-    const void* data,
-    uint8_t** operands,
-    Py_ssize_t begin,
-    Py_ssize_t end,
-    uint8_t* scratch,
-    BandRowFunction resize_row,
+
+cdef Status run_resize(
+    const void* data, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
 ) noexcept nogil:
     cdef const ResizeRecord* record = <const ResizeRecord*>data
     cdef Py_ssize_t width = record.columns.outputs, line = record.columns.size * record.pixel_bytes
@@ -56,7 +52,7 @@ cdef Status walk_bands(
             row.repeats_above = row.top == image + sample.lower * line
             row.top, row.bottom = image + sample.lower * line, image + sample.upper * line
             row.weight = sample.weight
-            resize_row(record, &row, scratch + record.table_bytes)
+            record.resize_row(record, &row, scratch + record.table_bytes)
     return OK
 
 
@@ -65,10 +61,11 @@ cdef class Resize(Kernel):
     bytes, the `output`'s height and width, `align_corners` and `half_pixel_centers`."""
 
     cdef void* new_resize(
-        self, sizes, Sampling sampling, Py_ssize_t size, KernelFunction function
+        self, sizes, Sampling sampling, Py_ssize_t size, BandRowFunction resize_row
     ) except NULL:
         """A record of `size` bytes, with the ResizeRecord at its start filled in."""
-        cdef ResizeRecord* record = <ResizeRecord*>self.new_record(size, function)
+        cdef ResizeRecord* record = <ResizeRecord*>self.new_record(size, run_resize)
+        self.link_function(&record.resize_row, <void*>resize_row)
         cdef bint corners = sizes.align_corners, centers = sizes.half_pixel_centers
         batch, height, width, record.pixel_bytes = sizes.shape
         record.rows = resized_axis(height, sizes.output[0], sampling, corners, centers)
@@ -86,9 +83,8 @@ cdef class Resize(Kernel):
         return record
 
 
-cdef void pick_nearest_row(
-    const ResizeRecord* record, const BandRow* band, uint8_t* scratch
-) noexcept nogil:
+cdef void pick_nearest_row(const void* data, const BandRow* band, uint8_t* scratch) noexcept nogil:
+    cdef const ResizeRecord* record = <const ResizeRecord*>data
     cdef BandRow row = band[0]
     cdef Py_ssize_t size = record.pixel_bytes, x
     if row.repeats_above:
@@ -98,17 +94,11 @@ cdef void pick_nearest_row(
         copy_bytes(row.out + x * size, row.top + row.columns[x].lower * size, size)
 
 
-cdef Status run_resize_nearest(
-    const void* data, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
-) noexcept nogil:
-    return walk_bands(data, operands, begin, end, scratch, pick_nearest_row)
-
-
 @cython.final
 cdef class ResizeNearest(Resize):
     def __init__(self, sizes):
         cdef Sampling sampling = SAMPLE_NEAREST if sizes.align_corners else SAMPLE_BELOW
-        self.new_resize(sizes, sampling, sizeof(ResizeRecord), run_resize_nearest)
+        self.new_resize(sizes, sampling, sizeof(ResizeRecord), pick_nearest_row)
 
 
 cdef inline vec blend_lanes(vec lower, vec upper, int32_t weight) noexcept nogil:
@@ -121,10 +111,9 @@ cdef inline vec blend_words(
     return blend_lanes(load_signed_words(top + at), load_signed_words(bottom + at), weight)
 
 
-cdef void blend_word_row(
-    const ResizeRecord* record, const BandRow* band, uint8_t* scratch
-) noexcept nogil:
+cdef void blend_word_row(const void* data, const BandRow* band, uint8_t* scratch) noexcept nogil:
     """The total needs 36 bits, so its low ten are blended apart."""
+    cdef const ResizeRecord* record = <const ResizeRecord*>data
     cdef BandRow row = band[0]
     cdef Py_ssize_t size = record.pixel_bytes, x, i
     cdef Sample column
@@ -141,22 +130,15 @@ cdef void blend_word_row(
         row.out += size
 
 
-cdef Status run_bilinear_words(
-    const void* data, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
-) noexcept nogil:
-    return walk_bands(data, operands, begin, end, scratch, blend_word_row)
-
-
 @cython.final
 cdef class BilinearWords(Resize):
     def __init__(self, sizes):
-        self.new_resize(sizes, SAMPLE_FIXED_POINT, sizeof(ResizeRecord), run_bilinear_words)
+        self.new_resize(sizes, SAMPLE_FIXED_POINT, sizeof(ResizeRecord), blend_word_row)
 
 
-cdef void blend_float_row(
-    const ResizeRecord* record, const BandRow* band, uint8_t* scratch
-) noexcept nogil:
+cdef void blend_float_row(const void* data, const BandRow* band, uint8_t* scratch) noexcept nogil:
     """The products and sums are in the reference's order."""
+    cdef const ResizeRecord* record = <const ResizeRecord*>data
     cdef BandRow row = band[0]
     cdef Py_ssize_t size = record.pixel_bytes, x, i, left, right
     cdef vec_float below = as_float(splat(row.weight)), above = splat_float(1) - below
@@ -174,13 +156,7 @@ cdef void blend_float_row(
         row.out += size
 
 
-cdef Status run_bilinear_floats(
-    const void* data, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
-) noexcept nogil:
-    return walk_bands(data, operands, begin, end, scratch, blend_float_row)
-
-
 @cython.final
 cdef class BilinearFloats(Resize):
     def __init__(self, sizes):
-        self.new_resize(sizes, SAMPLE_FLOAT, sizeof(ResizeRecord), run_bilinear_floats)
+        self.new_resize(sizes, SAMPLE_FLOAT, sizeof(ResizeRecord), blend_float_row)

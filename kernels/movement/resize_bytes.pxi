@@ -38,15 +38,16 @@ cdef inline void blend_pixel(
     Py_ssize_t below,
     Sample column,
     Py_ssize_t channels,
+    Py_ssize_t count,
     bint in_integers,
 ) noexcept nogil:
-    """Writes whole vectors of unsigned results; the next pixel overwrites the excess."""
+    """Writes `count` unsigned results, as whole vectors. The next pixel overwrites the excess."""
     cdef const int32_t* left = lines + column.lower * channels
     cdef const int32_t* right = lines + column.upper * channels
     cdef vec_float far = as_float(splat(column.weight)), near = splat_float(1) - far, real
     cdef vec total
     cdef Py_ssize_t i
-    for i from 0 <= i < channels by LANES:
+    for i from 0 <= i < count by LANES:
         if in_integers:
             total = (load(left + i) << 10) + (load(right + i) - load(left + i)) * column.weight
             # Ties go away from int8's zero, which is 128 here.
@@ -65,14 +66,18 @@ cdef inline void blend_bytes(
     cdef Py_ssize_t channels = record.resize.pixel_bytes, below = record.line_values
     cdef Py_ssize_t first = 0, pixels, x, i
     cdef int32_t* blended = lines + 2 * below
+    cdef int32_t* out
+    cdef Sample column
     cdef vec flip = splat_bytes(record.flip), packed
     weigh_rows(record, band, lines, in_integers)
     while first < row.count:
         pixels = min(record.chunk_pixels, row.count - first)
         for x in range(pixels):
-            blend_pixel(
-                blended + x * channels, lines, below, row.columns[first + x], channels, in_integers
-            )
+            out, column = blended + x * channels, row.columns[first + x]
+            if channels <= LANES:  # an image's few channels need no loop
+                blend_pixel(out, lines, below, column, channels, LANES, in_integers)
+            else:
+                blend_pixel(out, lines, below, column, channels, channels, in_integers)
         for i from 0 <= i < pixels * channels by VECTOR_BYTES:
             packed = narrow(
                 load(blended + i),
@@ -85,19 +90,12 @@ cdef inline void blend_bytes(
         first += pixels
 
 
-cdef void blend_byte_row(
-    const ResizeRecord* record, const BandRow* band, uint8_t* scratch
-) noexcept nogil:
-    if record.columns.sampling == SAMPLE_FIXED_POINT:
-        blend_bytes(<const BilinearBytesRecord*>record, band, <int32_t*>scratch, True)
+cdef void blend_byte_row(const void* data, const BandRow* band, uint8_t* scratch) noexcept nogil:
+    cdef const BilinearBytesRecord* record = <const BilinearBytesRecord*>data
+    if record.resize.columns.sampling == SAMPLE_FIXED_POINT:
+        blend_bytes(record, band, <int32_t*>scratch, True)
     else:
-        blend_bytes(<const BilinearBytesRecord*>record, band, <int32_t*>scratch, False)
-
-
-cdef Status run_bilinear_bytes(
-    const void* data, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
-) noexcept nogil:
-    return walk_bands(data, operands, begin, end, scratch, blend_byte_row)
+        blend_bytes(record, band, <int32_t*>scratch, False)
 
 
 @cython.final
@@ -105,7 +103,7 @@ cdef class BilinearBytes(Resize):
     def __init__(self, sizes, int flip, bint in_integers):
         cdef Sampling sampling = SAMPLE_FIXED_POINT if in_integers else SAMPLE_FLOAT
         cdef BilinearBytesRecord* record = <BilinearBytesRecord*>self.new_resize(
-            sizes, sampling, sizeof(BilinearBytesRecord), run_bilinear_bytes
+            sizes, sampling, sizeof(BilinearBytesRecord), blend_byte_row
         )
         cdef Py_ssize_t channels = record.resize.pixel_bytes
         record.flip, record.chunk_pixels = flip, divide_up(BLEND_CHUNK, channels)

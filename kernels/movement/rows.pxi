@@ -1,12 +1,19 @@
 # Walks the rows of strided and broadcast operands, for kernels that map rows to rows.
 #
-# Such a kernel's record begins with a `Rows`. Its function passes `walk_rows` a RowsFunction, which
-# does the work on a run of rows. A unit is a row or, if there is only one row, GRAIN of its items.
+# Such a kernel's record begins with a `Rows`, and a RowsFunction does its work on a run of rows.
+# `walk_rows` calls that for a range of units. A unit is a row or, if there is only one row, GRAIN
+# of its items. One short row, which is what the body of a loop mostly has, needs no walk: each
+# kernel has a function of its own for that case.
 
 from libc.stdint cimport uint8_t
 
 cdef enum:
     GRAIN = 1024
+
+# Maps `rows` rows of `count` items, along the inner loop. `at` holds each operand's first row.
+ctypedef Status (*RowsFunction)(
+    const void* record, uint8_t** at, Py_ssize_t count, Py_ssize_t rows
+) noexcept nogil
 
 cdef struct Loop:
     Py_ssize_t count
@@ -22,11 +29,7 @@ cdef struct Rows:
     const Loop* outer  # the other loops, from the inside out
     # An operand starts at its lowest address, so under a negative stride its first row lies later.
     Py_ssize_t first_rows[MAX_OPERANDS]
-
-# Maps `rows` rows of `count` items, along the inner loop. `at` holds each operand's first row.
-ctypedef Status (*RowsFunction)(
-    const void* record, uint8_t** at, Py_ssize_t count, Py_ssize_t rows
-) noexcept nogil
+    RowsFunction map_rows
 
 
 cdef inline uint8_t* row_of(
@@ -45,29 +48,33 @@ cdef inline const uint8_t* loadable_row(
     return <const uint8_t*>room
 
 
-cdef inline Status walk_rows(
-    const void* record, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, RowsFunction map_rows
+cdef inline Py_ssize_t row_length(const void* record) noexcept nogil:
+    return (<const Rows*>record).length
+
+
+cdef inline bint is_one_short_row(const Rows* rows) noexcept nogil:
+    return rows.loop_count == 0 and rows.length <= GRAIN
+
+
+cdef Status walk_rows(
+    const void* record, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
 ) noexcept nogil:
-    """Small tensors have one row or one loop, so those take no division and no indirect call."""
     cdef const Rows* rows = <const Rows*>record
     cdef uint8_t* at[MAX_OPERANDS]
     cdef int operand
     if rows.loop_count > 1:
-        return walk_nested_loops(rows, operands, begin, end, map_rows)
+        return walk_nested_loops(rows, operands, begin, end)
     if rows.loop_count == 1:
         for operand in range(MAX_OPERANDS):
             at[operand] = row_of(rows, operands, operand, begin) + rows.first_rows[operand]
-        return map_rows(record, at, rows.length, end - begin)
-    cdef Py_ssize_t count = min(end * GRAIN, rows.length) - begin * GRAIN
-    if begin == 0:
-        return map_rows(record, operands, count, 1)
+        return rows.map_rows(record, at, rows.length, end - begin)
     for operand in range(MAX_OPERANDS):
         at[operand] = operands[operand] + begin * GRAIN * rows.steps[operand]
-    return map_rows(record, at, count, 1)
+    return rows.map_rows(record, at, min(end * GRAIN, rows.length) - begin * GRAIN, 1)
 
 
 cdef Status walk_nested_loops(
-    const Rows* rows, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, RowsFunction map_rows
+    const Rows* rows, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end
 ) noexcept nogil:
     cdef uint8_t* at[MAX_OPERANDS]
     cdef Py_ssize_t run = begin // rows.inner.count, first = begin % rows.inner.count
@@ -84,7 +91,7 @@ cdef Status walk_nested_loops(
                 at[operand] += rest % loop.count * loop.strides[operand]
             rest, loop = rest // loop.count, loop + 1
         count = min(rows.inner.count - first, end - begin)
-        status = map_rows(rows, at, rows.length, count)
+        status = rows.map_rows(rows, at, rows.length, count)
         begin, run, first = begin + count, run + 1, 0
     return status
 
@@ -92,15 +99,20 @@ cdef Status walk_nested_loops(
 cdef class Rowwise(Kernel):
     """The base of the kernels that take a `Layout`: the rows' length, and the loops around them."""
 
-    cdef void* new_rows(self, layout, Py_ssize_t size, KernelFunction function) except NULL:
+    cdef void* new_rows(
+        self, layout, Py_ssize_t size, RowsFunction map_rows, KernelFunction run_short_row
+    ) except NULL:
         """A record of `size` bytes, with the Rows at its start filled in."""
-        cdef Rows* rows = <Rows*>self.new_record(size, function)
+        cdef Rows* rows = <Rows*>self.new_record(size, walk_rows)
         cdef Loop* outer = NULL
         cdef Loop* loop
         cdef Py_ssize_t level, operand
         if len(layout.item_bytes) > MAX_OPERANDS:
             raise ValueError(f"{layout} has too many operands")
         rows.length, rows.loop_count = layout.length, len(layout.loops)
+        self.link_function(&rows.map_rows, <void*>map_rows)
+        if is_one_short_row(rows):
+            self.function = run_short_row
         if rows.loop_count > 1:
             outer = <Loop*>self.allocate((rows.loop_count - 1) * sizeof(Loop))
             self.link(&rows.outer, outer)

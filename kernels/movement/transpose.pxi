@@ -55,19 +55,13 @@ cdef Status transpose_rows(
     return OK
 
 
-cdef Status run_transpose(
-    const void* data, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
-) noexcept nogil:
-    return walk_rows(data, operands, begin, end, transpose_rows)
-
-
 @cython.final
 cdef class Transpose(Rowwise):
     """The innermost loop steps by one item in the input, and a row's items by `step` bytes."""
 
     def __init__(self, layout, Py_ssize_t step):
         cdef TransposeRecord* record = <TransposeRecord*>self.new_rows(
-            layout, sizeof(TransposeRecord), run_transpose
+            layout, sizeof(TransposeRecord), transpose_rows, walk_rows
         )
         record.step = step
         output_bytes, input_bytes = self.extents
@@ -136,19 +130,13 @@ cdef Status shuffle_rows(
     return OK
 
 
-cdef Status run_shuffle(
-    const void* data, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
-) noexcept nogil:
-    return walk_rows(data, operands, begin, end, shuffle_rows)
-
-
 @cython.final
 cdef class Shuffle(Rowwise):
     """For axes too short to loop over: item i of a row lies `offsets[i]` bytes into its source."""
 
     def __init__(self, layout, offsets):
         cdef ShuffleRecord* record = <ShuffleRecord*>self.new_rows(
-            layout, sizeof(ShuffleRecord), run_shuffle
+            layout, sizeof(ShuffleRecord), shuffle_rows, walk_rows
         )
         cdef Py_ssize_t length = record.rows.length, size = record.rows.steps[0], i
         cdef int32_t* lanes
