@@ -12,7 +12,7 @@ import pytest
 import nnexec
 from nnexec.cli import main as command
 from nnexec.graph import Lifetime, OperandType
-from nnexec.runtime.entry_point import ends
+from nnexec.runtime.signatures import ends
 from tests.support.checks import FLOAT_TOLERANCE, assert_same
 from tests.support.layers import noise
 

@@ -1,5 +1,3 @@
 include "core/interface.pxi"
 include "core/owner.pxi"
 include "core/kernel.pxi"
-include "core/thread_pool.pxi"
-include "core/program.pxi"

@@ -9,8 +9,15 @@ cdef enum:
 
 cdef enum Status:
     OK
+    # A kernel's faults.
     INDEX_OUT_OF_RANGE
     DIVISION_BY_ZERO
+    # The walker's.
+    DEADLINE_PASSED
+    LOOP_TIMED_OUT
+    # The walker's caller has something to do, and then resumes it.
+    HOST_CALL
+    PAUSED
 
 # Computes the units from `begin` to `end` of what `record` describes. Operand 0 is the output.
 ctypedef Status (*KernelFunction)(

@@ -4,7 +4,8 @@
 # the others'. A job ends when its tasks are done, not when every thread has reported, so a worker
 # that is asleep or has lost its core delays nobody unless it holds a task.
 
-from libc.stdint cimport uint64_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.string cimport memset
 from posix.signal cimport SIG_SETMASK, sigfillset, sigset_t
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
@@ -42,14 +43,18 @@ ctypedef void (*Task)(void* job, uint32_t task, int thread) noexcept nogil
 
 cdef struct Member:
     uint64_t share  # the next task in the low half, the end in the high half
-    void* team
+    void* pool
     int index
     pthread_t thread
     uint8_t apart[2 * CACHE_LINE]
 
-cdef struct Team:
+cdef struct ThreadPool:
     Member* members
     int size
+    int started  # the members that have a thread, the caller included
+    # A forked child has none of its parent's threads, so these two hold a `generation`.
+    uint64_t started_in
+    uint64_t lent_in
     uint64_t stopping
     uint8_t apart[2 * CACHE_LINE]
     Task task
@@ -59,7 +64,7 @@ cdef struct Team:
     pthread_mutex_t mutex
     pthread_cond_t wakeup
 
-cdef uint64_t forks = 1
+cdef uint64_t forks, counts_forks
 
 
 cdef void count_fork() noexcept nogil:
@@ -67,32 +72,34 @@ cdef void count_fork() noexcept nogil:
     forks += 1
 
 
-pthread_atfork(NULL, NULL, count_fork)
+cdef inline uint64_t generation() noexcept nogil:
+    """Never 0, and different in a forked child."""
+    return forks + 1
 
 
 cdef inline bint has_tasks(uint64_t share) noexcept nogil:
     return <uint32_t>share < (share >> 32)
 
 
-cdef uint64_t work(Team* team, int thread) noexcept nogil:
+cdef uint64_t work(ThreadPool* pool, int thread) noexcept nogil:
     """Runs tasks until none is left to claim, and returns how many."""
     cdef uint64_t share, done = 0
     cdef uint64_t* word
     cdef int turn
-    for turn in range(team.size):
-        word = &team.members[(thread + turn) % team.size].share
+    for turn in range(pool.size):
+        word = &pool.members[(thread + turn) % pool.size].share
         share = shared_load(word)
         while has_tasks(share):
             # The job is read after the claim, and cannot change until the task is reported.
             if turn == 0 and shared_replace(word, share, share + 1):
-                team.task(team.job, <uint32_t>share, thread)
+                pool.task(pool.job, <uint32_t>share, thread)
                 done += 1
             elif turn and shared_replace(word, share, share - (<uint64_t>1 << 32)):
-                team.task(team.job, (share >> 32) - 1, thread)
+                pool.task(pool.job, (share >> 32) - 1, thread)
                 done += 1
             share = shared_load(word)
     if done:
-        shared_subtract(&team.unfinished, done)
+        shared_subtract(&pool.unfinished, done)
     return done
 
 
@@ -103,28 +110,28 @@ cdef int64_t nanoseconds() noexcept nogil:
 
 
 cdef void sleep_until_woken(Member* member) noexcept nogil:
-    cdef Team* team = <Team*>member.team
-    pthread_mutex_lock(&team.mutex)
-    shared_store(&team.anyone_asleep, 1)
-    if not has_tasks(shared_load(&member.share)) and not shared_load(&team.stopping):
-        pthread_cond_wait(&team.wakeup, &team.mutex)
-    pthread_mutex_unlock(&team.mutex)
+    cdef ThreadPool* pool = <ThreadPool*>member.pool
+    pthread_mutex_lock(&pool.mutex)
+    shared_store(&pool.anyone_asleep, 1)
+    if not has_tasks(shared_load(&member.share)) and not shared_load(&pool.stopping):
+        pthread_cond_wait(&pool.wakeup, &pool.mutex)
+    pthread_mutex_unlock(&pool.mutex)
 
 
-cdef void wake(Team* team) noexcept nogil:
-    if shared_load(&team.anyone_asleep):
-        pthread_mutex_lock(&team.mutex)
-        shared_store(&team.anyone_asleep, 0)
-        pthread_mutex_unlock(&team.mutex)
-        pthread_cond_broadcast(&team.wakeup)
+cdef void wake(ThreadPool* pool) noexcept nogil:
+    if shared_load(&pool.anyone_asleep):
+        pthread_mutex_lock(&pool.mutex)
+        shared_store(&pool.anyone_asleep, 0)
+        pthread_mutex_unlock(&pool.mutex)
+        pthread_cond_broadcast(&pool.wakeup)
 
 
 cdef void* serve(void* argument) noexcept nogil:
     cdef Member* member = <Member*>argument
-    cdef Team* team = <Team*>member.team
+    cdef ThreadPool* pool = <ThreadPool*>member.pool
     cdef int64_t spins = 0, deadline = 0
-    while not shared_load(&team.stopping):
-        spins = 0 if work(team, member.index) else spins + 1
+    while not shared_load(&pool.stopping):
+        spins = 0 if work(pool, member.index) else spins + 1
         if spins < SPINS_BEFORE_YIELD:
             spin_pause()
         elif spins == SPINS_BEFORE_YIELD:
@@ -137,19 +144,19 @@ cdef void* serve(void* argument) noexcept nogil:
     return NULL
 
 
-cdef void fork_join(Team* team, Task task, void* job, uint64_t tasks) noexcept nogil:
-    cdef uint64_t size = team.size, index
+cdef void fork_join(ThreadPool* pool, Task task, void* job, uint64_t tasks) noexcept nogil:
+    cdef uint64_t size = pool.size, index
     cdef int64_t spins = 0
-    team.task, team.job = task, job
-    shared_store(&team.unfinished, tasks)
+    pool.task, pool.job = task, job
+    shared_store(&pool.unfinished, tasks)
     for index in range(size):
         shared_store(
-            &team.members[index].share,
+            &pool.members[index].share,
             (tasks * index // size) | (tasks * (index + 1) // size) << 32,
         )
-    wake(team)
-    work(team, 0)
-    while shared_load(&team.unfinished):
+    wake(pool)
+    work(pool, 0)
+    while shared_load(&pool.unfinished):
         spins += 1
         if spins < SPINS_BEFORE_YIELD:
             spin_pause()
@@ -157,51 +164,50 @@ cdef void fork_join(Team* team, Task task, void* job, uint64_t tasks) noexcept n
             sched_yield()
 
 
-@cython.final
-cdef class Pool(Owner):
-    """`threads` - 1 workers. They start on first use, and again in a forked child."""
+cdef void open_pool(ThreadPool* pool, Member* members, int size) noexcept nogil:
+    """`pool` is zeroed. Its workers start on first use."""
+    if shared_replace(&counts_forks, 0, 1):
+        pthread_atfork(NULL, NULL, count_fork)
+    pool.members, pool.size = members, size
 
-    cdef Team* team
-    cdef readonly int threads
-    cdef int started
-    cdef uint64_t started_after_forks
-    cdef bint lent
 
-    def __cinit__(self, int threads):
-        self.threads = threads
-        self.team = <Team*>self.allocate(sizeof(Team))
-        self.team.members = <Member*>self.allocate(threads * sizeof(Member))
-        self.team.size = threads
+cdef void start_workers(ThreadPool* pool) noexcept nogil:
+    cdef Member* members = pool.members
+    cdef sigset_t every_signal, previous
+    cdef int index
+    pool.started_in, pool.started = generation(), 1
+    memset(members, 0, pool.size * sizeof(Member))
+    pthread_mutex_init(&pool.mutex, NULL)
+    pthread_cond_init(&pool.wakeup, NULL)
+    sigfillset(&every_signal)
+    pthread_sigmask(SIG_SETMASK, &every_signal, &previous)
+    for index in range(1, pool.size):
+        members[index].pool, members[index].index = pool, index
+        # If the system has no more threads, the others steal the missing ones' shares.
+        if pthread_create(&members[index].thread, NULL, serve, &members[index]):
+            break
+        pool.started += 1
+    pthread_sigmask(SIG_SETMASK, &previous, NULL)
 
-    def __dealloc__(self):
-        if self.started_after_forks == forks:
-            shared_store(&self.team.stopping, 1)
-            wake(self.team)
-            for index in range(1, self.started):
-                pthread_join(self.team.members[index].thread, NULL)
 
-    cdef Team* lend(self) noexcept:
-        """The team, or NULL while another run has it. The GIL guards the loan."""
-        if self.started_after_forks != forks:
-            self.start()
-        if self.lent:
-            return NULL
-        self.lent = True
-        return self.team
+cdef bint borrow_pool(ThreadPool* pool) noexcept nogil:
+    """Fails while another run has the pool."""
+    cdef uint64_t lent_in = shared_load(&pool.lent_in)
+    if lent_in == generation() or not shared_replace(&pool.lent_in, lent_in, generation()):
+        return False
+    if pool.started_in != generation():
+        start_workers(pool)
+    return True
 
-    cdef void start(self) noexcept:
-        cdef Member* members = self.team.members
-        cdef sigset_t every_signal, previous
-        self.started_after_forks, self.lent, self.started = forks, False, 1
-        memset(members, 0, self.threads * sizeof(Member))
-        pthread_mutex_init(&self.team.mutex, NULL)
-        pthread_cond_init(&self.team.wakeup, NULL)
-        sigfillset(&every_signal)
-        pthread_sigmask(SIG_SETMASK, &every_signal, &previous)
-        for index in range(1, self.threads):
-            members[index].team, members[index].index = self.team, index
-            # If the system has no more threads, the others steal the missing ones' shares.
-            if pthread_create(&members[index].thread, NULL, serve, &members[index]):
-                break
-            self.started += 1
-        pthread_sigmask(SIG_SETMASK, &previous, NULL)
+
+cdef inline void return_pool(ThreadPool* pool) noexcept nogil:
+    shared_store(&pool.lent_in, 0)
+
+
+cdef void close_pool(ThreadPool* pool) noexcept nogil:
+    cdef int index
+    if pool.started_in == generation():
+        shared_store(&pool.stopping, 1)
+        wake(pool)
+        for index in range(1, pool.started):
+            pthread_join(pool.members[index].thread, NULL)

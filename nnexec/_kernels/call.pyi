@@ -1,34 +1,141 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from enum import IntEnum
 from threading import Lock
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
+
+AS_BUFFERS: object
+
+class Space(IntEnum):
+    CONSTANT_SPACE = ...
+    ARENA_SPACE = ...
+    FIRST_PORT_SPACE = ...
+
+class Opcode(IntEnum):
+    CALL = ...
+    COPY = ...
+    HOST = ...
+    MARK = ...
+    JUMP = ...
+    BRANCH = ...
+    REPEAT = ...
+    START_LOOP = ...
+    CHECK_LOOP = ...
+
+class WrongGuess(Exception): ...
 
 class DefaultFloats:
     def __enter__(self) -> None: ...
     def __exit__(self, kind: object, error: object, traceback: object) -> None: ...
 
-class Context:
-    arena: Any
-    steps: list[Callable[[], None]]
+class Form:
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    nbytes: int
+    def __init__(self, dtype: np.dtype[Any], shape: tuple[int, ...]) -> None: ...
+
+class TensorBuffer:
+    form: Form
+    shape: tuple[int, ...]
+    is_true: bool
+    address: int
+    array: NDArray[Any]
+    source: object
+    @staticmethod
+    def zeros(dtype: np.dtype[Any], shape: tuple[int, ...]) -> TensorBuffer: ...
+    @staticmethod
+    def copy_of(array: NDArray[Any], dtype: np.dtype[Any] | None = None) -> TensorBuffer: ...
+    @staticmethod
+    def over(memory: bytes | NDArray[Any], offset: int, form: Form) -> TensorBuffer: ...
+    def copy(self) -> NDArray[Any]: ...
+
+class Recycler:
+    def copy_of(self, given: object, like: TensorBuffer) -> TensorBuffer | None: ...
+
+class Threads:
+    count: int
+    def __init__(self, count: int) -> None: ...
+
+class Arena:
+    memory: NDArray[np.uint8]
+    threads: Threads
+    kept: dict[Any, Any]
+    def __init__(self, threads: Threads, allocate: Callable[[int], NDArray[Any]]) -> None: ...
+
+class Arenas:
+    def __init__(self, threads: Threads, allocate: Callable[[int], NDArray[Any]]) -> None: ...
+
+class State:
+    values: dict[Hashable, TensorBuffer]
+    forms: frozenset[Any]
+    def __init__(self, values: dict[Hashable, TensorBuffer]) -> None: ...
+
+class Run:
+    deadline: float | None
+    loop_seconds: float
+    record: dict[object, Any] | None
+    is_timed: bool
+    state: State
     def __init__(
         self,
-        arena: Any,
-        inputs: Sequence[NDArray[Any] | None],
-        stages: Sequence[Callable[[], None]],
-        outputs: Sequence[NDArray[Any]],
+        deadline: float | None,
+        loop_seconds: float,
+        record: dict[object, Any] | None = None,
+        is_timed: bool = False,
     ) -> None: ...
 
-class Runner:
-    def __init__(self, new_context: Callable[[], Context], is_stateful: bool = False) -> None: ...
-    def __call__(
-        self,
-        arrays: Sequence[NDArray[Any] | None],
-        targets: Sequence[NDArray[Any] | None] | None = None,
-        compute: Callable[[Context], None] | None = None,
-    ) -> list[NDArray[Any]]: ...
+class Port:
+    form: Form
+    space: int
+    offset: int
+    is_movable: bool
+    is_written: bool
+    def __init__(
+        self, form: Form, space: int, offset: int, is_movable: bool, is_written: bool
+    ) -> None: ...
 
-class _Runs:
+class BoundProgram:
+    inputs: list[Port | None]
+    outputs: list[Port]
+    loaded: list[Hashable]
+    stored: list[Hashable]
+    forms_before: frozenset[Any] | None
+    forms_after: frozenset[Any] | None
+    space_count: int
+    memory_bytes: int
+    program_bytes: int
+    site: object
+    def _set_ports(
+        self,
+        inputs: list[Port | None],
+        outputs: list[Port],
+        loaded: list[Hashable],
+        stored: list[Hashable],
+        forms_before: frozenset[Any] | None,
+        forms_after: frozenset[Any] | None,
+    ) -> None: ...
+    def _set_program(
+        self, instructions: list[Any], scratch_offset: int, scratch_bytes: int, threads: int
+    ) -> None: ...
+    def execute(self, inputs: Sequence[object], targets: object, run: Run) -> list[Any] | None: ...
+    def execute_in(
+        self, arena: Arena, inputs: Sequence[object], targets: object
+    ) -> list[Any] | None: ...
+
+class Selector:
+    arenas: Arenas
+    loop_seconds: float
+    def __init__(
+        self, arenas: Arenas, loop_seconds: float, plans: dict[Any, Any], is_stateful: bool
+    ) -> None: ...
+
+class Caller:
+    _main: Any
+    _lock: Lock | None
+    _state: State
+    def __init__(self, main: Selector, state: State, is_stateful: bool) -> None: ...
     def run(
         self,
         /,
@@ -37,11 +144,6 @@ class _Runs:
         signature: str | None = None,
         **named: NDArray[Any] | None,
     ) -> list[NDArray[Any]]: ...
-
-class Stream(_Runs):
-    _lock: Lock
-    _runner: Runner | None
-    _signature: object
-
-class Caller(_Runs):
-    def __init__(self, runner: Runner | None, stream: Stream | None) -> None: ...
+    def _invoke(
+        self, entry: Selector, inputs: Sequence[object], targets: object, run: Run | None = None
+    ) -> Any: ...

@@ -11,7 +11,8 @@ from nnexec.capi.execution import Execution, Insufficient
 from nnexec.capi.memory import Description, copy_memory, map_memory, refuse_hardware_buffer
 from nnexec.capi.model import Model
 from nnexec.errors import NnexecError, ResultCode
-from nnexec.runtime.running.run import DEFAULT_LOOP_TIMEOUT, MAX_LOOP_TIMEOUT
+from nnexec.graph import Dialect
+from nnexec.ops.rules import RULES
 
 __all__ = [
     "Burst",
@@ -35,11 +36,11 @@ _LOG = logging.getLogger("nnexec.capi")
 
 
 def default_loop_timeout() -> int:
-    return round(DEFAULT_LOOP_TIMEOUT / NANOSECOND)
+    return round(RULES[Dialect.NNAPI].loop_seconds / NANOSECOND)
 
 
 def maximum_loop_timeout() -> int:
-    return round(MAX_LOOP_TIMEOUT / NANOSECOND)
+    return round(RULES[Dialect.NNAPI].most_loop_seconds / NANOSECOND)
 
 
 def let_go(handle: object) -> None:

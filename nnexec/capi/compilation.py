@@ -106,7 +106,7 @@ class Compilation:
         return form
 
     def _new_form(self, role: str, index: int, declared: Declared | None) -> Form:
-        operands = self.finished._inputs if role == "input" else self.finished._outputs
+        operands = self.finished._main.inputs if role == "input" else self.finished._main.outputs
         if not 0 <= index < len(operands):
             raise InputError(f"there is no {role} {index}: the model has {len(operands)}")
         operand = own = operands[index]

@@ -103,7 +103,7 @@ def supported_operations(model: Model, devices: Sequence[Device]) -> list[bool]:
 
     @cache
     def claims(number: int) -> list[bool]:
-        partitioner = Partitioner(whole, number, drivers, Options(1, frozenset()))
+        partitioner = Partitioner(whole, number, drivers, Options(1, frozenset()), {})
         subgraph, nodes = whole.subgraphs[number], survey(whole).outlines[number].nodes
 
         def is_claimed(position: int, operation: graph.Operation) -> bool:

@@ -54,8 +54,8 @@ class Execution:
     def __init__(self, compilation: Compilation) -> None:
         self._compilation = compilation
         self._compiled = compiled = compilation.finished
-        self._inputs = [_UNSET] * len(compiled._inputs)
-        self._outputs = [_UNSET] * len(compiled._outputs)
+        self._inputs = [_UNSET] * len(compiled._main.inputs)
+        self._outputs = [_UNSET] * len(compiled._main.outputs)
         self._spent = Lock()  # held while it computes, and then for good unless it is reusable
 
     def set_input(self, index: int, declared: Declared | None, buffer: memoryview | None) -> None:

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 import nnexec
-from nnexec.drivers.protocol import Step
 from nnexec.graph import Array, Operand, Shape
-from nnexec.runtime.entry_point import ends
+from nnexec.program.plan import Step
+from nnexec.runtime.signatures import ends
 
 _PERCENTILES = {"min": 0, "p50": 50, "p90": 90, "p99": 99, "max": 100}
 _MOST_PROFILE_REPEATS = 100  # a step's median has settled by then
@@ -122,7 +122,7 @@ def _time_runs(
 
 
 def _measure_step(step: Step, seconds: float, total_seconds: float) -> StepMeasurement:
-    moved = 0 if step.is_alias else sum(tensor.nbytes for tensor in step.reads + step.writes)
+    moved = 0 if step.is_view else sum(tensor.nbytes for tensor in step.reads + step.writes)
     return StepMeasurement(
         name=step.name,
         driver=step.driver,

@@ -11,7 +11,7 @@ from nnexec.cli.inputs import read_inputs
 from nnexec.cli.labels import read_labels
 from nnexec.cli.preprocessing import Preprocessing
 from nnexec.cli.results import class_scores, print_summary, print_top_classes
-from nnexec.runtime.entry_point import ends
+from nnexec.runtime.signatures import ends
 
 
 def _npz_path(text: str) -> Path:

@@ -1,22 +1,24 @@
-"""Gives a driver of the public protocol the three stages that the runtime works with."""
+"""Gives a driver of the public protocol the form that the runtime works with."""
 
 import math
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from numbers import Real
 from threading import Lock
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from nnexec.drivers.failure import describe, failure, warn
-from nnexec.drivers.protocol import Memory, Options, Step
+from nnexec.drivers.protocol import Options
 from nnexec.drivers.public import Driver, Partition
 from nnexec.drivers.reference import evaluate
 from nnexec.errors import InputError
 from nnexec.graph import Array, Lifetime, OperandType
 from nnexec.ops.definitions.variables import ASSIGN, READ
 from nnexec.ops.node import AnyNode, Tensor
+from nnexec.program.calls import HostCall, Memory
+from nnexec.program.plan import Step
 
 _LEVELS = range(1, 9)
 
@@ -71,11 +73,6 @@ class Adapter:
         raise TypeError(f"allocate must return a writable {tensor.dtype} {list(tensor.shape)}")
 
 
-class _Work(NamedTuple):
-    prepared: Any
-    running: Lock
-
-
 class Adapted:
     def __init__(self, driver: Driver, options: Options) -> None:
         self._driver, self._options = driver, options
@@ -88,36 +85,46 @@ class Adapted:
         written = dict.fromkeys(tensor for node in work for tensor in node.outputs)
         inputs = tuple(each for each in read if each not in written and each.value is None)
         outputs = tuple(each for each in written if each in keep or each not in read)
-        prepared = self._driver.prepare(Partition(work, inputs, outputs, self._options.threads))
-        name = self._driver.name
-        return [Step(f"{name}_partition", name, work, inputs, outputs, _Work(prepared, Lock()))]
+        partition = Partition(work, inputs, outputs, self._options.threads)
+        name, prepared = self._driver.name, self._driver.prepare(partition)
+        call = HostCall(partial(self._bind, partition, prepared, Lock()))
+        return [Step(f"{name}_partition", name, work, inputs, outputs, [call])]
 
-    def bind(self, steps: Sequence[Step], memory: Memory) -> Callable[[], None]:
-        if not steps:
-            return lambda: None
-        (step,) = steps
-        inputs = [memory.array(tensor).view() for tensor in step.reads]
+    def _bind(
+        self, partition: Partition, prepared: Any, running: Lock, memory: Memory
+    ) -> Callable[[], None]:
+        inputs = tuple(memory.array(tensor).view() for tensor in partition.inputs)
         for array in inputs:
             array.flags.writeable = False  # so that they are still whole after a failure
-        return partial(self._run, step, tuple(inputs), tuple(map(memory.array, step.writes)))
+        outputs = tuple(map(memory.array, partition.outputs))
+        return partial(self._run, partition, prepared, running, inputs, outputs)
 
-    def _run(self, step: Step, inputs: Sequence[Array], outputs: Sequence[Array]) -> None:
+    def _run(
+        self,
+        partition: Partition,
+        prepared: Any,
+        running: Lock,
+        inputs: Sequence[Array],
+        outputs: Sequence[Array],
+    ) -> None:
         try:
-            with step.work.running:
-                self._driver.execute(step.work.prepared, inputs, outputs)
+            with running:
+                self._driver.execute(prepared, inputs, outputs)
         except Exception as error:
-            fault = failure(step.driver, f"execute {describe(step.nodes)}", error)
+            fault = failure(self._driver.name, f"execute {describe(partition.nodes)}", error)
             if self._options.named:
                 raise fault from error
-            _run_on_reference(step, inputs, outputs)  # which raises if the data was at fault
+            _run_on_reference(partition, inputs, outputs)  # which raises if the data was at fault
             warn(f"{fault}; the reference driver ran it instead")
 
 
-def _run_on_reference(step: Step, inputs: Sequence[Array], outputs: Sequence[Array]) -> None:
-    values = dict(zip(step.reads, inputs, strict=True))
-    last_reader = {tensor: node for node in step.nodes for tensor in node.inputs}
-    targets = dict(zip(step.writes, outputs, strict=True))
-    for node in step.nodes:
+def _run_on_reference(
+    partition: Partition, inputs: Sequence[Array], outputs: Sequence[Array]
+) -> None:
+    values = dict(zip(partition.inputs, inputs, strict=True))
+    last_reader = {tensor: node for node in partition.nodes for tensor in node.inputs}
+    targets = dict(zip(partition.outputs, outputs, strict=True))
+    for node in partition.nodes:
         arrays = [values[each] if each.value is None else each.value for each in node.inputs]
         for tensor, result in zip(node.outputs, evaluate(node, arrays), strict=True):
             values[tensor] = targets[tensor] if tensor in targets else _empty(tensor)

@@ -1,6 +1,6 @@
 """Plain immutable data: models, subgraphs, operands and operations, as NNAPI has them."""
 
-from nnexec.graph.model import Dialect, EntryPoint, Model, Operation, Subgraph
+from nnexec.graph.model import Dialect, Model, Operation, SignatureDef, Subgraph
 from nnexec.graph.operand import (
     Array,
     DeclaredShape,
@@ -15,7 +15,6 @@ __all__ = [
     "Array",
     "DeclaredShape",
     "Dialect",
-    "EntryPoint",
     "Lifetime",
     "Model",
     "Operand",
@@ -23,5 +22,6 @@ __all__ = [
     "Operation",
     "Quantization",
     "Shape",
+    "SignatureDef",
     "Subgraph",
 ]

@@ -35,7 +35,7 @@ class Subgraph:
 
 
 @dataclass(frozen=True)
-class EntryPoint:
+class SignatureDef:
     """One of a file's signatures: a subgraph, and names for operands of it, in the file's order."""
 
     subgraph: int
@@ -56,7 +56,7 @@ class Model:
     gaps: tuple[str, ...] = ()
     dialect: Dialect = Dialect.LITERT
     relaxed: bool = False
-    signatures: Mapping[str, EntryPoint] = field(default_factory=dict)
+    signatures: Mapping[str, SignatureDef] = field(default_factory=dict)
 
     @property
     def main(self) -> Subgraph:

@@ -1,16 +1,17 @@
 """The compilations behind an interpreter. They take inputs of any shape, as LiteRT's graphs do."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from threading import RLock
 from typing import Any, NamedTuple
 
+from nnexec._kernels.call import AS_BUFFERS, State, TensorBuffer
 from nnexec.errors import InputError, NnexecError, OutOfMemoryError, out_of_memory
-from nnexec.graph import Array, EntryPoint, Lifetime, Model, OperandType, Shape, Subgraph
+from nnexec.graph import Array, Lifetime, Model, OperandType, Shape, SignatureDef, Subgraph
 from nnexec.runtime import Compilation, compile
-from nnexec.runtime.planning.segment import Stretch
-from nnexec.runtime.running.state import State
+from nnexec.runtime.entry_point import EntryPoint
+from nnexec.runtime.planning.segment import Preview
 from nnexec.tflite.reader import read_model
 
 
@@ -26,15 +27,20 @@ class LoadMemoryError(OutOfMemoryError, InputError):
     """LiteRT reports every failure to load as a ValueError."""
 
 
-def _failure(error: NnexecError | MemoryError, prefix: str = "") -> InterpreterError:
+def failure(error: NnexecError | MemoryError, prefix: str = "") -> InterpreterError:
     if isinstance(error, MemoryError):
         return InterpreterMemoryError(f"{prefix}{out_of_memory(error)}")
     return InterpreterError(f"{prefix}{error}", error.code)
 
 
-class _Program(NamedTuple):
-    compiled: Compilation
-    results: dict[int, tuple[int, ...]]  # by subgraph, the tensors that a run returns
+Positions = dict[int, int]  # of tensors in a list, by their indices
+
+
+class _Compiled(NamedTuple):
+    """Each subgraph has an entry point, with the tensors that it returns."""
+
+    compilation: Compilation
+    entries: dict[int, tuple[EntryPoint, Positions]]
 
 
 def _loosened(subgraph: Subgraph) -> Subgraph:
@@ -49,10 +55,6 @@ def _written(subgraph: Subgraph) -> list[int]:
     return [index for index in indices if subgraph.operands[index].type.is_tensor]
 
 
-def _signature(subgraph: int) -> str | None:
-    return str(subgraph) if subgraph else None
-
-
 class Engine:
     """Runs the main subgraph, and those that signatures name. It compiles when it first must."""
 
@@ -64,19 +66,19 @@ class Engine:
             self._wanted[entry.subgraph] += entry.outputs.values()
         for number, wanted in self._wanted.items() if preserve else ():
             wanted += _written(model.subgraphs[number])
-        self._program: _Program | None = None
+        self._current: _Compiled | None = None
         self._compiling = RLock()
         self._is_watching = False
-        self._revealing: dict[int, _Program] = {}
+        self._revealing: dict[int, _Compiled] = {}
 
     def __getstate__(self) -> tuple[Any, ...]:
-        state = self.state() if self._program else None
+        state = self.state() if self._current else None
         return self.model.name, self.content, self._threads, self._preserve, state
 
     def __setstate__(self, pickled: tuple[Any, ...]) -> None:
         name, content, threads, preserve, state = pickled
         Engine.__init__(self, read_model(name, content), content, threads, preserve)
-        if state and (state.values or state.called):
+        if state and state.values:
             self.restore(state)
 
     @property
@@ -87,44 +89,47 @@ class Engine:
     def is_stateful(self) -> bool:
         return bool(self._stateful)
 
-    def returned(self, number: int) -> tuple[int, ...]:
+    def returned(self, number: int) -> Positions:
         """The tensors that `run` returns."""
-        return (self._program or self._compiled()).results[number]
+        return self._compiled().entries[number][1]
 
-    def run(self, number: int, arrays: Sequence[Array]) -> dict[int, Array]:
-        return self._run(self._program or self._compiled(), number, arrays)
-
-    def shapes(self, number: int, inputs: Sequence[Shape], inner: bool) -> dict[int, Shape]:
-        """Plans for these inputs. It gives the shapes that follow from them without a run: those of
-        the results, and if `inner` those of the other tensors."""
-        routine = self._compiled().compiled._doors.find(_signature(number)).routine
-        shapes = dict(zip(routine.inputs, inputs, strict=True))
-        stretches = (piece for piece in routine.pieces if isinstance(piece, Stretch))
+    def run(
+        self, number: int, inputs: Sequence[TensorBuffer], compiled: _Compiled | None = None
+    ) -> tuple[Positions, list[TensorBuffer]]:
+        compilation, entries = compiled or self._current or self._compiled()
+        entry, positions = entries[number]
         try:
-            steps = [step for stretch in stretches for step in stretch.foresee(shapes)]
+            return positions, compilation._invoke(entry, inputs, AS_BUFFERS)
         except (NnexecError, MemoryError) as error:
-            raise _failure(error, f"{self.model.name}: ") from None
-        tensors = (each for step in steps if inner for node in step.nodes for each in node.outputs)
-        return {each.index: each.shape for each in tensors if each.index is not None} | shapes
+            raise failure(error, f"{self.model.name}: ") from None
+
+    def shapes(self, number: int, inputs: Sequence[Shape]) -> dict[int, Shape]:
+        """Plans for these inputs, and gives the shapes that follow from them without a run."""
+        entry, _ = self._compiled().entries[number]
+        try:
+            return entry.infer_shapes(inputs, Preview(self.state().forms))
+        except (NnexecError, MemoryError) as error:
+            raise failure(error, f"{self.model.name}: ") from None
 
     def state(self) -> State:
-        return self._compiled().compiled.__getstate__()
+        return self._compiled().compilation.__getstate__()
 
     def restore(self, state: State) -> None:
-        self._compiled().compiled.__setstate__(state)
+        self._compiled().compilation.__setstate__(state)
+
+    def assign(self, values: Mapping[Any, TensorBuffer]) -> None:
+        """Gives some variables new values."""
+        self.restore(State({**self.state().values, **values}))
 
     def reset(self, subgraph: int | None = None) -> None:
         """All variables, or only one subgraph's variable tensors."""
-        if self._program and subgraph is None:
-            self._program.compiled.reset()
-        elif self._program:
-            state, first = self.state(), self._program.compiled._doors.initial_state().values
-            state.values |= {
-                k: first[k] for k in first if isinstance(k, tuple) and k[0] == subgraph
-            }
-            self.restore(state)
+        if self._current and subgraph is None:
+            self._current.compilation.reset()
+        elif self._current:
+            first = self._current.compilation.context().__getstate__().values
+            self.assign({k: first[k] for k in first if isinstance(k, tuple) and k[0] == subgraph})
 
-    def reveal(self, number: int, index: int, arrays: Sequence[Array]) -> dict[int, Array]:
+    def reveal(self, number: int, index: int, inputs: Sequence[TensorBuffer]) -> dict[int, Array]:
         """Runs again, for a tensor that `run` does not return. It is absent if it depends on state.
 
         A program that reads one inner tensor, such as an embedding, does so after every run, so the
@@ -133,39 +138,42 @@ class Engine:
         if not self._stateful and not self._is_watching:
             self._is_watching = True
             self._wanted[number].append(index)
-            self._program = self._compile(self.model, self._wanted)
-            return self.run(number, arrays)
-        if number not in self._revealing:
-            main = self._without_state(self.model.subgraphs[number])
-            model = replace(self.model, subgraphs=(main, *self.model.subgraphs[1:]))
-            self._revealing[number] = self._compile(model, {0: main.outputs})
-        return self._run(self._revealing[number], 0, arrays)
+            self._current = self._compile(self.model, self._wanted)
+            positions, results = self.run(number, inputs)
+        else:
+            if number not in self._revealing:
+                main = self._without_state(self.model.subgraphs[number])
+                model = replace(self.model, subgraphs=(main, *self.model.subgraphs[1:]))
+                self._revealing[number] = self._compile(model, {0: main.outputs})
+            positions, results = self.run(0, inputs, self._revealing[number])
+        return {each: results[k].array for each, k in positions.items()}
 
-    def _run(self, program: _Program, number: int, arrays: Sequence[Array]) -> dict[int, Array]:
-        try:
-            results = program.compiled.run(*arrays, signature=_signature(number))
-        except (NnexecError, MemoryError) as error:
-            raise _failure(error, f"{self.model.name}: ") from None
-        return dict(zip(program.results[number], results, strict=False))
-
-    def _compiled(self) -> _Program:
+    def _compiled(self) -> _Compiled:
         with self._compiling:  # two threads must not each make variables of their own
-            self._program = self._program or self._compile(self.model, self._wanted)
-            return self._program
+            self._current = self._current or self._compile(self.model, self._wanted)
+            return self._current
 
-    def _compile(self, model: Model, wanted: dict[int, Any]) -> _Program:
+    def _compile(self, model: Model, wanted: dict[int, Any]) -> _Compiled:
         results = {number: tuple(dict.fromkeys(each)) for number, each in wanted.items()}
         subgraphs, signatures = list(model.subgraphs), {}
         for number, outputs in results.items():
             subgraphs[number] = _loosened(subgraphs[number])
             ends = ({str(k): k for k in each} for each in (subgraphs[number].inputs, outputs))
-            signatures[str(number)] = EntryPoint(number, *ends)
+            signatures[str(number)] = SignatureDef(number, *ends)
         subgraphs[0] = replace(subgraphs[0], outputs=results[0])
         try:
             loose = replace(model, subgraphs=tuple(subgraphs), signatures=signatures)
-            return _Program(compile(loose, threads=self._threads), results)
+            compilation = compile(loose, threads=self._threads)
         except NnexecError as error:
-            raise _failure(error) from None
+            raise failure(error) from None
+        entries = {
+            number: (
+                compilation._entry_point(str(number) if number else None),
+                {index: position for position, index in enumerate(outputs)},
+            )
+            for number, outputs in results.items()
+        }
+        return _Compiled(compilation, entries)
 
     @cached_property
     def _stateful(self) -> set[int]:

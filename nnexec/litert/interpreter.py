@@ -14,15 +14,15 @@ from nnexec.errors import InputError, NnexecError, UnsupportedError, guard_memor
 from nnexec.graph import Array
 from nnexec.litert.delegates import Delegate, OpResolverType
 from nnexec.litert.details import Details, operator_details, tensor_details
-from nnexec.litert.engine import Engine, LoadMemoryError
+from nnexec.litert.engine import Engine, LoadMemoryError, failure
 from nnexec.litert.tensors import Tensors
 from nnexec.runtime.compilation import MAX_THREADS
 from nnexec.tflite.reader import read_model, read_source
 
 
-def _copy(array: Array) -> Array:
+def _as_litert(array: Array) -> Array:
     """As in LiteRT, a tensor of rank 0 comes out as a NumPy scalar."""
-    return array.copy() if array.ndim else array[()]
+    return array if array.ndim else array[()]
 
 
 class Interpreter:
@@ -82,7 +82,7 @@ class Interpreter:
     def set_tensor(self, tensor_index: int, value: ArrayLike) -> None:
         """Copies `value`, which must have the tensor's dtype and shape."""
         try:
-            self._main.set(self._main.index(tensor_index), value)
+            self._main.set(tensor_index, value)
         except MemoryError as error:
             raise out_of_memory(error) from None
 
@@ -90,14 +90,14 @@ class Interpreter:
         try:
             self._main.invoke()
         except MemoryError as error:
-            raise out_of_memory(error) from None
+            raise failure(error) from None
 
     def get_tensor(self, tensor_index: int, subgraph_index: int = 0) -> Array:
         """A copy of any tensor's value, as the last run computed it."""
         index = operator.index(tensor_index)
         tensors = self._subgraph(subgraph_index) if subgraph_index else self._main
         try:
-            return _copy(tensors.get(tensors.index(index)))
+            return _as_litert(tensors.copy(index))
         except MemoryError as error:
             raise out_of_memory(error) from None
 
@@ -225,13 +225,14 @@ class SignatureRunner:
                         f"input {name!r} has no attribute 'shape'; it must be an array"
                     )
                 given[index] = self._tensors.checked(index, inputs[name])
-            results = self._tensors.call(given)
-            return {name: _copy(results[index]) for name, index in self._outputs.items()}
+            positions, buffers = self._tensors.call(given)
+            results = {name: buffers[positions[index]] for name, index in self._outputs.items()}
+            return {name: _as_litert(buffer.copy()) for name, buffer in results.items()}
         except MemoryError as error:
             if results is None or not self._interpreter._engine.is_stateful:
                 raise out_of_memory(error) from None
             # The variables have moved on, so it is better to share the results than to lose them.
-            return {name: results[index][()] for name, index in self._outputs.items()}
+            return {name: _as_litert(buffer.array) for name, buffer in results.items()}
 
     def get_input_details(self) -> dict[str, Details]:
         return self._details(self._inputs)

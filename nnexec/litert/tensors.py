@@ -9,18 +9,20 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
+from nnexec._kernels.call import Recycler, TensorBuffer
 from nnexec.errors import InputError
 from nnexec.graph import Array, Lifetime, Operand, Shape
 from nnexec.litert.details import tensor_count
-from nnexec.litert.engine import Engine, InterpreterError
+from nnexec.litert.engine import Engine, InterpreterError, Positions
 from nnexec.ops.limits import DEFAULT_LIMITS
 
 
 class Tensors:
-    """No value lies in an arena. An array is replaced, and never written to, unless it is a view.
+    """`_inputs` are for the next run, from the first allocation on. `_results` are the last run's.
 
-    `_values` has the inputs from the first allocation on, and whatever else has been computed or
-    set since the last run began. `_resized` has the shapes that wait for an allocation.
+    `_others` overrides both. It has the views, and whatever else has been computed or set since the
+    last run. `_resized` has the shapes that wait for an allocation. While both are empty, setting,
+    invoking and getting only hand buffers on.
     """
 
     def __init__(self, engine: Engine, number: int) -> None:
@@ -30,12 +32,16 @@ class Tensors:
         self._variables = [
             k for k, o in enumerate(self.operands) if o.lifetime is Lifetime.VARIABLE
         ]
-        self._values: dict[int, Array] = {}
+        self._input_positions = {index: k for k, index in enumerate(self.inputs)}
+        self._recyclers = [Recycler() for _ in self.inputs]
+        self._inputs: list[TensorBuffer] | None = None
+        self._last_inputs: list[TensorBuffer] | None = None
+        self._results: tuple[Positions, list[TensorBuffer]] = {}, []
+        self._others: dict[int, Array] = {}
         self._resized: dict[int, Shape] = {}
         self._views: WeakValueDictionary[int, Array] = WeakValueDictionary()
-        self._last_inputs: list[Array] | None = None
         self._planned: tuple[list[Shape], dict[int, Shape]] | None = None
-        self._is_allocated = self._has_inner_view = False
+        self._has_views = False
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: each for key, each in vars(self).items() if key not in ("operands", "_views")}
@@ -56,12 +62,12 @@ class Tensors:
     def shape(self, index: int) -> Shape:
         if index in self._resized:
             return self._resized[index]
-        if (value := self._values.get(index)) is not None:
+        if (value := self._held(index)) is not None:
             return value.shape
-        if self._is_allocated:
-            inputs = [self._values[k].shape for k in self.inputs]
+        if self._inputs is not None:
+            inputs = [each.shape for each in self._inputs]
             if not self._planned or self._planned[0] != inputs:
-                self._planned = inputs, self._engine.shapes(self.number, inputs, inner=True)
+                self._planned = inputs, self._engine.shapes(self.number, inputs)
             return self._planned[1].get(index, self.operands[index].fixed_shape)
         return self.operands[index].fixed_shape
 
@@ -88,46 +94,57 @@ class Tensors:
         raise InterpreterError(f"cannot resize {self._name(index)} to {list(shape)}: {fault}")
 
     def allocate(self) -> None:
-        if self._is_allocated and not self._resized:
+        if self._inputs is not None and not self._resized:
             return
-        shapes = list(map(self.shape, self.inputs))
-        self._engine.shapes(self.number, shapes, inner=False)
-        values = {
-            index: self._zeros(index, shape) if index in self._resized else self._held(index)
-            for index, shape in zip(self.inputs, shapes, strict=True)
-        }
+        self._engine.shapes(self.number, list(map(self.shape, self.inputs)))
+        inputs = [self._zeros(k) if k in self._resized else self._input(k) for k in self.inputs]
         self._reset_variable_tensors()
-        self._values, self._resized, self._last_inputs, self._is_allocated = values, {}, None, True
+        self._inputs, self._last_inputs, self._results = inputs, None, ({}, [])
+        self._others, self._resized = {}, {}
         for index, view in list(self._views.items()):
             if view.shape == self.shape(index):
-                values[index] = view
+                self._others[index] = view
         self.forget_variables()
 
     def checked(self, index: int, value: object) -> Array:
-        """A copy of `value`, which must have the tensor's type."""
+        """`value`, which must have the tensor's type."""
         array, dtype = np.asarray(value), self.operands[index].dtype
         if array.dtype is not dtype and array.dtype.newbyteorder("=") != dtype:
             raise InputError(f"cannot set {self._name(index)}: it is {dtype}, not {array.dtype}")
-        return np.array(array, dtype, order="C")
+        return array
 
-    def set(self, index: int, value: object) -> None:
+    def set(self, given: int, value: object) -> None:
+        k, inputs = self._input_positions.get(operator.index(given)), self._inputs
+        if k is not None and inputs and not (self._others or self._resized):
+            buffer = self._recyclers[k].copy_of(value, inputs[k])
+            if buffer is not None and given not in self._results[0]:
+                inputs[k] = buffer
+                return
+        index = self.index(given)
         array, shape = self.checked(index, value), self.shape(index)
         if array.shape != shape:
             fault = f"it has shape {list(shape)}, not {list(array.shape)}"
         elif self.operands[index].value is not None:
             fault = "it is a constant"
-        elif not self._is_allocated or index in self._resized:
+        elif inputs is None or index in self._resized:
             fault = "call allocate_tensors() first"
+        elif (view := self._views.get(index)) is not None and view.shape == shape:
+            view[...], self._others[index] = array, view
+            return
         else:
-            if self._views and (view := self._views.get(index)) is not None and view.shape == shape:
-                view[...], array = array, view
-            self._values[index] = array
+            self._others[index] = np.array(array, self.operands[index].dtype, order="C")
             return
         raise InputError(f"cannot set {self._name(index)}: {fault}")
 
+    def copy(self, given: int) -> Array:
+        positions, results = self._results
+        if (k := positions.get(given)) is not None and not (self._others or self._resized):
+            return results[k].copy()
+        return self.get(self.index(given)).copy()
+
     def get(self, index: int) -> Array:
         """The caller must not write to it."""
-        if (value := self._values.get(index)) is not None and index not in self._resized:
+        if (value := self._held(index)) is not None and index not in self._resized:
             return value
         operand = self.operands[index]
         if operand.value is not None:
@@ -136,7 +153,7 @@ class Tensors:
             fault = f"its type is {operand.type.label}"
         elif self.number not in self._engine.entries:
             fault = "it belongs to a subgraph that only IF, WHILE or CALL_ONCE runs"
-        elif not self._is_allocated or index in self._resized:
+        elif self._inputs is None or index in self._resized:
             fault = "call allocate_tensors() first"
         elif (value := self._computed(index)) is not None:
             return value
@@ -153,85 +170,99 @@ class Tensors:
         if self.operands[index].value is not None:
             return value
         if value is not self._views.get(index):
-            if index not in self.inputs and index not in self._engine.returned(self.number):
-                self._has_inner_view = True
-            value = self._views[index] = self._values[index] = value.copy()
+            value = self._views[index] = self._others[index] = value.copy()
+            self._has_views = True
         return value.view()  # so that the caller cannot reshape ours
 
     def invoke(self) -> None:
-        if self._resized or not self._is_allocated:
+        if self._resized or self._inputs is None:
             raise InterpreterError("call allocate_tensors() before invoke(), and after any resize")
-        values = self._values
-        arrays = [values[index] for index in self.inputs]
-        run = self._run_or_undo if self._has_inner_view else self._run
-        run([each.copy() for each in arrays] if self._views else arrays)
+        if self._others or self._has_views:
+            self._run(list(map(self._input, self.inputs)))
+        else:
+            self._results = self._engine.run(self.number, self._inputs)
+            self._last_inputs = self._inputs.copy()
 
-    def call(self, given: Mapping[int, Array]) -> dict[int, Array]:
+    def call(self, given: Mapping[int, Array]) -> tuple[Positions, list[TensorBuffer]]:
         """Resizes, allocates, sets and invokes. What it returns owes nothing to other threads."""
-        arrays = [given[k] if k in given else self._held(k).copy() for k in self.inputs]
-        if self._variables and [each.shape for each in arrays] != [*map(self.shape, self.inputs)]:
+        self._engine.returned(self.number)  # compiling refuses the types that a buffer cannot hold
+        inputs = [
+            TensorBuffer.copy_of(given[k], self.operands[k].dtype) if k in given else self._input(k)
+            for k in self.inputs
+        ]
+        if self._variables and [each.shape for each in inputs] != [*map(self.shape, self.inputs)]:
             self._reset_variable_tensors()
-        return self._run_or_undo(arrays) if self._has_inner_view else self._run(arrays)
+        return self._run(inputs)
 
     def forget_variables(self) -> None:
         """After the engine's have been reset."""
         for index in self._variables:
-            self._values.pop(index, None)
+            self._others.pop(index, None)
+            if index in self._results[0]:
+                self._others[index] = self._variable(index)
             if (view := self._views.get(index)) is not None:
-                view[...], self._values[index] = self.get(index), view
+                view[...], self._others[index] = self.get(index), view
 
-    def _run(self, arrays: list[Array]) -> dict[int, Array]:
-        if self._variables and (touched := self._values.keys() & self._variables):
-            state = self._engine.state()
-            state.values |= {(self.number, k): self._values[k].copy() for k in touched}
+    def _run(self, inputs: list[TensorBuffer]) -> tuple[Positions, list[TensorBuffer]]:
+        state, buffer = self._engine.state(), TensorBuffer.copy_of
+        if self._variables and (touched := self._others.keys() & self._variables):
+            self._engine.assign({(self.number, k): buffer(self._others[k]) for k in touched})
+        results = self._engine.run(self.number, inputs)
+        before = self._inputs, self._last_inputs, self._results, self._others, self._resized
+        self._inputs, self._last_inputs, self._results = inputs.copy(), inputs, results
+        self._others, self._resized = {}, {}
+        try:
+            if self._has_views:
+                self._update_views()
+        except MemoryError:  # the view of an inner tensor needs a second run; the first is undone
             self._engine.restore(state)
-        results = self._engine.run(self.number, arrays)
-        values = dict(zip(self.inputs, arrays, strict=False)) | results
-        self._values, self._resized, self._last_inputs = values, {}, arrays
-        self._is_allocated = True
-        views = list(self._views.items()) if self._views else ()
-        for index, _ in views:  # first, so that a failure here changes no view
-            if index not in values and (value := self._computed(index)) is not None:
-                values[index] = value
-        for index, view in views:
-            if (value := values.get(index)) is not None and value.shape == view.shape:
-                view[...], values[index] = value, view
+            self._inputs, self._last_inputs, self._results, self._others, self._resized = before
+            raise
         return results
 
-    def _run_or_undo(self, arrays: list[Array]) -> dict[int, Array]:
-        """The view of an inner tensor needs memory after the run, which is undone without it."""
-        state = self._engine.state()
-        before = self._values, self._resized, self._last_inputs
-        try:
-            return self._run(arrays)
-        except MemoryError:
-            self._engine.restore(state)
-            self._values, self._resized, self._last_inputs = before
-            raise
+    def _update_views(self) -> None:
+        views = list(self._views.items())
+        values = [self._computed(k) if (held := self._held(k)) is None else held for k, _ in views]
+        for (index, view), value in zip(views, values, strict=True):  # nothing here can fail
+            if value is not None and value.shape == view.shape:
+                view[...], self._others[index] = value, view
+
+    def _held(self, index: int) -> Array | None:
+        positions, results = self._results
+        if index in self._others:
+            return self._others[index]
+        if index in positions:
+            return results[positions[index]].array
+        if self._inputs and index in self._input_positions:
+            return self._inputs[self._input_positions[index]].array
+        return None
+
+    def _input(self, index: int) -> TensorBuffer:
+        if index in self._others:
+            return TensorBuffer.copy_of(self._others[index])
+        return self._inputs[self._input_positions[index]] if self._inputs else self._zeros(index)
+
+    def _variable(self, index: int) -> Array:
+        return self._engine.state().values[self.number, index].array
 
     def _computed(self, index: int) -> Array | None:
         """The value of a tensor that the last run did not return."""
         if index in self._variables:
-            return self._engine.state().values[self.number, index]
+            return self._variable(index)
         operations = self._engine.model.subgraphs[self.number].operations
         if self._last_inputs is None or all(index not in each.outputs for each in operations):
-            return self._zeros(index, self.shape(index))
+            return self._zeros(index).array
         revealed = self._engine.reveal(self.number, index, self._last_inputs)
-        for key, value in revealed.items():
-            self._values.setdefault(key, value)
+        self._others |= {k: value for k, value in revealed.items() if self._held(k) is None}
         return revealed.get(index)
 
-    def _held(self, index: int) -> Array:
-        value = self._values.get(index)
-        return self._zeros(index, self.shape(index)) if value is None else value
-
-    def _zeros(self, index: int, shape: Shape) -> Array:
-        dtype = self.operands[index].dtype
+    def _zeros(self, index: int) -> TensorBuffer:
+        dtype, shape = self.operands[index].dtype, self.shape(index)
         if math.prod(filter(None, shape)) * dtype.itemsize > (most := DEFAULT_LIMITS.tensor_bytes):
             raise InterpreterError(
                 f"{self._name(index)} has shape {list(shape)}; the limit is {most} bytes"
             )
-        return np.zeros(shape, dtype)
+        return TensorBuffer.zeros(dtype, shape)
 
     def _reset_variable_tensors(self) -> None:
         """As LiteRT does whenever it allocates anew. Resource variables keep their values."""

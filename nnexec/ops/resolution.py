@@ -15,6 +15,7 @@ from nnexec.ops.entry import CUSTOM_ENTRIES, ENTRIES, Arguments, require
 from nnexec.ops.limits import DEFAULT_LIMITS, Limits, check_tensor
 from nnexec.ops.matching import match
 from nnexec.ops.node import AnyNode, Arithmetic, Node, Tensor
+from nnexec.ops.rules import RULES
 from nnexec.ops.signature import FileForm
 from nnexec.ops.slots import Slots
 
@@ -55,7 +56,7 @@ class Resolver:
         self.position, self.operation = position, operation
         self.entry = ENTRIES.get(operation.type) or CUSTOM_ENTRIES[operation.type]
         self._operands = operands
-        self._is_nnapi = dialect is Dialect.NNAPI
+        self._is_nnapi, self._rules = dialect is Dialect.NNAPI, RULES[dialect]
         self._output_slots: Slots = ()
         self._defaults: dict[str, Tensor] = {}
         if self._is_nnapi:
@@ -171,8 +172,7 @@ class Resolver:
         outputs = []
         for index, shape in zip(self.operation.outputs, shapes, strict=True):
             tensor = Tensor(index, self._operands[index], shape)
-            # In a file, as in LiteRT, the inferred shape overrides the stored one.
-            if self._is_nnapi and not tensor.operand.admits(shape):
+            if self._rules.declared_shapes_bind and not tensor.operand.admits(shape):
                 raise ModelError(
                     f"its output, {tensor}, comes out with shape {list(shape)}, "
                     f"but is declared as {format_shape(tensor.operand.shape)}"

@@ -1,14 +1,16 @@
 """A picture of each arena: when each operand lives, against where it lies."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from os.path import basename
 
 from nnexec.errors import UnsupportedError
 from nnexec.graph import Model
 from nnexec.memory.placement import peak_live_bytes
+from nnexec.program.layout import Layout
+from nnexec.program.plan import Step
 from nnexec.report.dot import GREY, PALETTE, attributes, digraph
 from nnexec.runtime import compile
-from nnexec.runtime.planning.plan import Plan, live_blocks
 
 # In points.
 _HEIGHT, _GAP, _LEAST_WIDTH, _LEAST_STEP, _LINE = 360, 110, 560, 14, 11
@@ -26,33 +28,35 @@ def _box(name: str, x: float, y: float, width: float, height: float, /, **look: 
     return f"{name} {attributes(pos=centre, fixedsize='shape', style='filled', **extent, **look)}"
 
 
-def _subgraph(plan: Plan) -> int:
-    return plan.steps[0].subgraph if plan.steps else 0
+def _subgraph(layout: Layout) -> int:
+    return next((item.subgraph for item in layout.items if isinstance(item, Step)), 0)
 
 
-def _chart(plan: Plan, name: str, base: float) -> Iterator[str]:
+def _chart(layout: Layout, name: str, base: float) -> Iterator[str]:
     """Inputs arrive before the first step, and outputs stay until after the last."""
-    blocks, owner = live_blocks(plan.steps, list(filter(None, plan.inputs)), plan.outputs)
-    columns = len(plan.steps) + 2
+    times = [time for time, item in enumerate(layout.items) if isinstance(item, Step)]
+    steps = [item for item in layout.items if isinstance(item, Step)]
+    blocks, tensors = layout.blocks, layout.first_tensors()
+    columns = len(steps) + 2
     step = max(_LEAST_STEP, _LEAST_WIDTH / columns)
-    width, scale = columns * step, _HEIGHT / plan.arena_bytes
+    width, scale = columns * step, _HEIGHT / layout.size
     yield _box(name, 0, base, width, _HEIGHT, label="", fillcolor="#fafafa", color=GREY)
-    first_tensors = {block: tensor for tensor, block in reversed(owner.items())}
-    for k, (size, first, last) in enumerate(blocks):
-        tensor = first_tensors[k]
+    for k, ((size, *ends), tensor) in enumerate(zip(blocks, tensors, strict=True)):
+        # A move between two steps counts with the first.
+        first, last = (bisect_right(times, t) - (t < len(layout.items)) for t in ends)
         is_labelled = size * scale >= _LINE and tensor.index is not None
-        colour = PALETTE[2 if first < 0 else 1 if last == len(plan.steps) else 0]
-        corner = (first + 1) * step, base + plan.offsets[tensor] * scale
+        colour = PALETTE[2 if first < 0 else 1 if last == len(steps) else 0]
+        corner = (first + 1) * step, base + layout.offsets[k] * scale
         extent = (last - first + 1) * step, size * scale
         look = {"label": tensor.index if is_labelled else "", "fontsize": 8, "penwidth": 0.5}
         yield _box(f"{name}_block{k}", *corner, *extent, fillcolor=colour, **look)
     for k in range(_TICKS + 1):
-        offset = plan.arena_bytes * k // _TICKS
+        offset = layout.size * k // _TICKS
         yield _text(f"{name}_offset{k}", f"{offset:,}", -32, base + offset * scale)
-    for k in range(0, len(plan.steps), 1 if step > 2 * _LEAST_STEP else 2):
-        label = ",".join(map(str, plan.steps[k].operations[:1]))
+    for k in range(0, len(steps), 1 if step > 2 * _LEAST_STEP else 2):
+        label = ",".join(map(str, steps[k].operations[:1]))
         yield _text(f"{name}_step{k}", label, (k + 1.5) * step, base - 10, size=8)
-    title = f"subgraph {_subgraph(plan)}: {plan.arena_bytes:,} bytes"
+    title = f"subgraph {_subgraph(layout)}: {layout.size:,} bytes"
     peak = f"at most {peak_live_bytes(blocks):,} are live at once"
     yield _text(f"{name}_title", [title, peak], width / 2, base + _HEIGHT + 22, size=12)
     yield _text(f"{name}_bytes", "offset", -32, base + _HEIGHT + 16)
@@ -62,9 +66,8 @@ def _chart(plan: Plan, name: str, base: float) -> Iterator[str]:
 
 def arena_picture(model: Model, drivers: Sequence[str] | None = None) -> str:
     """A chart for each plan that can be made before a run."""
-    plans = [
-        plan for plan in compile(model, drivers=drivers)._doors.routines.plans if plan.arena_bytes
-    ]
+    executables = compile(model, drivers=drivers)._entry_points.executables
+    plans = [each.layout for each in dict.fromkeys(executables) if each.layout and each.arena_bytes]
     if not plans:
         raise UnsupportedError(f"{model.name}: none of its memory is planned before it runs")
     plans.sort(key=_subgraph)

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from nnexec.drivers import registry
-from nnexec.drivers.protocol import Driver, Step
+from nnexec.drivers.protocol import Driver
 from nnexec.errors import UnsupportedError
 from nnexec.graph import DeclaredShape, Dialect, Lifetime, Model
 from nnexec.ops.node import AnyNode
+from nnexec.program.plan import Step
 from nnexec.runtime import compile
 from nnexec.slicing import Level, Slice, min_level
 from nnexec.slicing.shapes import Outline

@@ -1,11 +1,4 @@
-"""The scheduler: partitions a model, plans its steps and memory, and runs them.
-
-A compilation has a door for each entry point, and a routine behind each door and for each subgraph
-that is called. A routine is a list of pieces: stretches of operations, planned for the shapes at
-hand, and the IF and WHILE operations between them. A model whose shapes are all known is one
-stretch with one plan. A context owns the variables. docs/executing.md and docs/models.md are the
-guides.
-"""
+"""Plans a model and runs it. docs/architecture.md follows one through these files."""
 
 from nnexec.runtime.compilation import Compilation, compile
 from nnexec.runtime.context import Context

@@ -65,8 +65,7 @@ def arrange_inputs(
     ]
 
 
-def check_outputs(operands: Sequence[Operand], out: object) -> list[Array]:
-    arrays = [out] if isinstance(out, np.ndarray) else out
-    if not isinstance(arrays, list | Sequence) or len(arrays) != len(operands):
+def check_outputs(operands: Sequence[Operand], arrays: Sequence[object]) -> list[Array]:
+    if len(arrays) != len(operands):
         raise InputError(f"out must be a list of {len(operands)} arrays, one for each output")
     return [checked_array("output", k, each, arrays[k]) for k, each in enumerate(operands)]

@@ -1,49 +1,23 @@
 """The ways into a compiled model: its main subgraph, and each of a file's signatures."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from nnexec._kernels.call import DefaultFloats
-from nnexec.drivers import registry
-from nnexec.drivers.protocol import Driver, Options
-from nnexec.errors import ExecutionError, InputError, ModelError, guard_memory
-from nnexec.graph import Array, Dialect, EntryPoint, Model, Operand
-from nnexec.ops.validation import check_support
+import numpy as np
+
+from nnexec._kernels.call import AS_BUFFERS, Arenas, DefaultFloats, Run, Selector, TensorBuffer
+from nnexec.errors import ExecutionError, InputError, ModelError
+from nnexec.graph import Array, Operand, Shape
+from nnexec.ops.limits import check_tensor
+from nnexec.ops.node import Tensor
+from nnexec.program.executable import Executable
+from nnexec.program.plan import Step
 from nnexec.runtime.arguments import arrange_inputs, check_outputs
-from nnexec.runtime.nnapi.request import Output, deliver
-from nnexec.runtime.running.executable import Planned, stated_shape
-from nnexec.runtime.running.run import DEFAULT_LOOP_TIMEOUT, FILE_LOOP_TIMEOUT, Run, Values
-from nnexec.runtime.running.scheduler import Routine, Routines
-from nnexec.runtime.running.state import State, initial_value
-
-
-def _entry(model: Model, signature: object) -> EntryPoint:
-    """An input that the signature leaves out follows the others, under its tensor's name."""
-    if not (isinstance(signature, str) and signature in model.signatures):
-        known = list(model.signatures)
-        raise InputError(f"signature is {signature!r}, which is not one of the model's: {known}")
-    entry = model.signatures[signature]
-    subgraph = model.subgraphs[entry.subgraph]
-    inputs, named = dict(entry.inputs), set(entry.inputs.values())
-    for index in subgraph.inputs:
-        if index not in named:
-            name = subgraph.operands[index].name
-            inputs[name if name and name not in inputs else f"tensor {index}"] = index
-    return replace(entry, inputs=inputs)
-
-
-def ends(model: Model, signature: str | None) -> tuple[Sequence[Operand], Sequence[Operand]]:
-    """The inputs and outputs of `run` with this signature, under the names that it gives them."""
-    if signature is None:
-        return model.inputs, model.outputs
-    entry = _entry(model, signature)
-    operands = model.subgraphs[entry.subgraph].operands
-    inputs, outputs = (
-        [replace(operands[index], name=name) for name, index in names.items()]
-        for names in (entry.inputs, entry.outputs)
-    )
-    return inputs, outputs
+from nnexec.runtime.outputs import Output, deliver
+from nnexec.runtime.planning.planner import Planner
+from nnexec.runtime.planning.segment import Preview
+from nnexec.runtime.running.schedule import Schedule
 
 
 def _as_accepted(operand: Operand) -> Operand:
@@ -55,124 +29,111 @@ def _as_accepted(operand: Operand) -> Operand:
     return replace(operand, shape=tuple(None if free is None else size for free, size in sizes))
 
 
-class Door:
-    """`usual` is the plan for the declared shapes, if one plan covers a model without state."""
+class EntryPoint(Selector):
+    """Selects the executable for a call's inputs. If they match a plan exactly, its compiled half
+    does that alone. Otherwise `evaluate` checks them, and plans or schedules what they need.
+
+    `inputs` and `outputs` have all that is known of the shapes before a run.
+    """
 
     def __init__(
-        self, routine: Routine, names: Mapping[int, str], aliases: Mapping[str, int]
+        self,
+        planner: Planner,
+        schedule: Schedule,
+        arenas: Arenas,
+        preview: Preview,
+        names: Mapping[int, str],
+        aliases: Mapping[str, int],
     ) -> None:
         """`names` replace the inputs' own, by index, and `aliases` give positions further names."""
-        self.routine, self._aliases = routine, aliases
-        scope = routine.scope
-        self.may_omit = scope.may_omit
-        usual = DEFAULT_LOOP_TIMEOUT if self.may_omit else FILE_LOOP_TIMEOUT
-        seconds = scope.options.limits.loop_seconds
-        self.loop_timeout = usual if seconds is None else seconds
-        operands = scope.subgraph.operands
-        stored = [operands[index] for index in routine.inputs]
+        self._schedule, self._aliases = schedule, aliases
+        self.rules, self.limits, whole = planner.rules, planner.options.limits, schedule.whole
+        self._plans = whole.plans if whole else {}
+        seconds = self.limits.loop_seconds
+        seconds = self.rules.loop_seconds if seconds is None else seconds
+        super().__init__(arenas, seconds, self._plans, bool(whole and whole.is_stateful))
+
+        operands = schedule.subgraph.operands
+        stored = [operands[index] for index in schedule.inputs]
         self.inputs = [
             replace(operand, name=names[index]) if index in names else operand
-            for index, operand in zip(routine.inputs, map(_as_accepted, stored), strict=True)
+            for index, operand in zip(schedule.inputs, map(_as_accepted, stored), strict=True)
         ]
-        is_fixed = all(each.is_fixed for each in self.inputs)
-        self.steps = routine.foresee([None] * len(stored), is_certain=is_fixed)
-        self.outputs = [operands[index] for index in routine.outputs]
-        self._plans = routine.whole.plans if routine.whole else {}
-        self.usual = self._plans.get(tuple(each.shape for each in stored))
-        self.static = self.usual if is_fixed else None
-        if not self.may_omit:  # a file's own output shapes are only hints
+        self.is_fixed = is_fixed = all(each.is_fixed for each in self.inputs)
+        self.steps, _ = schedule.infer_shapes([None] * len(stored), preview, is_fixed)
+        self.outputs = [operands[index] for index in schedule.outputs]
+        self.declared_plan = self.plan_for(tuple(each.shape for each in stored))
+        # With control flow, a shape that these inputs usually give is no promise.
+        is_straight = whole and not whole.has_calls
+        self._declared_outputs = None
+        if self.declared_plan and is_straight:
+            ports = zip(self.outputs, self.declared_plan.outputs, strict=True)
+            self._declared_outputs = [replace(each, shape=port.form.shape) for each, port in ports]
+        if not self.rules.declared_shapes_bind:
             unknown = [replace(each, shape=None) for each in self.outputs]
-            self.outputs = self.static.outputs if self.static else unknown
+            self.outputs = (is_fixed and self._declared_outputs) or unknown
 
-    def new_run(self, profiled: bool = False) -> Run:
-        return Run(None, self.loop_timeout, profiled)
+    def plan_for(self, shapes: tuple[object, ...]) -> Executable | None:
+        """One that is ready for these shapes, covers the whole subgraph and uses no variables."""
+        plan = self._plans.get((shapes, None))
+        return plan if isinstance(plan, Executable) else None
 
-    def arguments(
-        self, arrays: Sequence[object], named: Mapping[str, object], out: object
-    ) -> tuple[list[Array | None], list[Array] | None]:
-        inputs = arrange_inputs(self.inputs, arrays, named, self.may_omit, self._aliases)
-        if out is None:
-            return inputs, None
-        planned = self.planned_for(inputs)
-        known = planned.outputs if planned and planned is self.usual else self.outputs
-        return inputs, check_outputs(known, out)
+    def infer_shapes(self, inputs: Sequence[Shape], preview: Preview) -> dict[int, Shape]:
+        """Plans for these inputs. Returns the operands' shapes that follow without a run."""
+        with DefaultFloats():
+            steps, shapes = self._schedule.infer_shapes(inputs, preview, is_certain=True)
+        own: list[Step] = [
+            each for each in steps if each.subgraph == self._schedule.subgraph.number
+        ]
+        tensors = (each for step in own for node in step.nodes for each in node.outputs)
+        return {each.index: each.shape for each in tensors if each.index is not None} | shapes
 
-    def evaluate(self, arrays: Values, run: Run) -> list[Array]:
+    def arrange(self, arrays: Sequence[object], named: Mapping[str, object]) -> list[Array | None]:
+        may_omit = self.rules.inputs_may_be_omitted
+        return arrange_inputs(self.inputs, arrays, named, may_omit, self._aliases)
+
+    def listed(self, out: object) -> object:
+        """`out` may be any sequence, or a lone array."""
+        if isinstance(out, np.ndarray):
+            return [out]
+        if not isinstance(out, Sequence):
+            raise InputError(
+                f"out must be a list of {len(self.outputs)} arrays, one for each output"
+            )
+        return list(out)
+
+    def evaluate(
+        self, inputs: Sequence[Any], targets: list[object] | Callable[..., Any] | None, run: Run
+    ) -> Any:
+        """The arguments are those of `Caller._invoke`."""
+        if targets is AS_BUFFERS:
+            return self._run(inputs, run)
+        arrays = self.arrange(inputs, {})
+        if isinstance(targets, list):
+            shapes = tuple(None if each is None else each.shape for each in arrays)
+            is_declared = self.plan_for(shapes) is self.declared_plan
+            checked = check_outputs(
+                (is_declared and self._declared_outputs) or self.outputs, targets
+            )
+        results = self._run(
+            list(map(self._buffer, self._schedule.inputs, self.inputs, arrays)), run
+        )
+        if targets is None:
+            return [each.copy() for each in results]
+        if not isinstance(targets, list):
+            return targets(results)
+        deliver(list(map(Output, checked, self.outputs)), [each.array for each in results])
+        return checked
+
+    def _buffer(self, index: int, operand: Operand, array: Array | None) -> TensorBuffer | None:
+        if array is None:
+            return None
+        check_tensor(Tensor(index, operand, array.shape), self.limits)  # before it is copied
+        return TensorBuffer.copy_of(array, operand.dtype)
+
+    def _run(self, buffers: Sequence[TensorBuffer | None], run: Run) -> list[TensorBuffer]:
         try:
             with DefaultFloats():
-                return self.routine(arrays, {}, run)
+                return self._schedule(buffers, run)
         except ModelError as error:  # the model is valid, so the fault is in what it was given
             raise ExecutionError(str(error)) from None
-
-    def deliver(self, targets: list[Array] | None, results: list[Array]) -> list[Array]:
-        if targets is not None:
-            deliver(list(map(Output, targets, self.outputs)), results)
-        return targets or results
-
-    def planned_for(self, inputs: Sequence[object], state: State | None = None) -> Planned | None:
-        """A plan of the whole routine that is ready for these shapes, and for this state."""
-        try:
-            shapes = tuple(map(stated_shape, inputs))
-            whole = self.routine.whole
-            if state and whole and whole.is_stateful:
-                return self._plans.get((shapes, whole.forms((), state)))
-            return self._plans.get(shapes)
-        except (TypeError, ValueError):  # the long way says what is wrong
-            return None
-
-
-class Doors(dict[str | None, Door]):
-    """By signature. `kept` tensors follow the outputs of every door into the main subgraph."""
-
-    def __init__(
-        self, model: Model, kept: Sequence[int], drivers: Sequence[Driver], options: Options
-    ) -> None:
-        self.routines = Routines(model, drivers, options)
-        self._model, self._kept = model, kept
-        self.recipe = model, kept, drivers if options.named else None, options
-        main = model.main
-        aliases: dict[str, int] = {}
-        positions = {index: position for position, index in enumerate(main.inputs)}
-        for entry in model.signatures.values():
-            if entry.subgraph == 0:
-                aliases |= {name: positions[k] for name, k in entry.inputs.items()}
-        with DefaultFloats():
-            routine = self.routines.entry(0, main.inputs, (*main.outputs, *kept))
-            self[None] = Door(routine, {}, aliases)
-        for name, entry in model.signatures.items():
-            if entry.subgraph:  # the main one's weights are packed, so its doors can wait
-                self.find(name)
-        self._initial = State(
-            {
-                key: initial_value(index, scope.subgraph.operands[index], options.limits)
-                for scope in self.routines.scopes.values()
-                for index, key in scope.variables.items()
-            }
-        )
-        self.is_stateful = any(scope.is_stateful for scope in self.routines.scopes.values())
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return remake, (Doors, *self.recipe)
-
-    def initial_state(self) -> State:
-        return self._initial.copy()
-
-    def find(self, signature: object) -> Door:
-        if signature is None or (isinstance(signature, str) and signature in self):
-            return self[signature]
-        entry = _entry(self._model, signature)
-        names = {index: name for name, index in entry.inputs.items()}
-        outputs = (*entry.outputs.values(), *(() if entry.subgraph else self._kept))
-        with DefaultFloats():
-            routine = self.routines.entry(entry.subgraph, tuple(names), outputs)
-            return self.setdefault(str(signature), Door(routine, names, {}))
-
-
-@guard_memory
-def remake(
-    kind: type, model: Model, kept: Sequence[int], drivers: list[Driver] | None, options: Options
-) -> object:
-    """From a pickled `recipe`, in a process that may have other drivers and custom operators."""
-    if model.dialect is Dialect.LITERT:
-        check_support(model)
-    return kind(model, kept, drivers or registry.choose(None), options)

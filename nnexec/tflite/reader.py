@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from nnexec._kernels.call import DefaultFloats
 from nnexec.errors import InputError, ModelError, NnexecError, guard_memory, out_of_memory
-from nnexec.graph import EntryPoint, Model, Subgraph
+from nnexec.graph import Model, SignatureDef, Subgraph
 from nnexec.ops.limits import DEFAULT_LIMITS, Limits, check_counts, given_limits
 from nnexec.tflite import schema
 from nnexec.tflite.flatbuffer import UINT32, File, Table
@@ -118,7 +118,7 @@ def _read_subgraph(
     return Subgraph(tuple(table.operands), tuple(operations), inputs, outputs, graph.text(_NAME))
 
 
-def _read_signature(stored: Table, tensor_counts: list[int]) -> tuple[str, EntryPoint]:
+def _read_signature(stored: Table, tensor_counts: list[int]) -> tuple[str, SignatureDef]:
     key, subgraph = stored.text(_KEY), stored.scalar(_KEY_SUBGRAPH, UINT32)
     if subgraph >= len(tensor_counts):
         raise ModelError(f"signature {key!r} names subgraph {subgraph}, of {len(tensor_counts)}")
@@ -131,4 +131,4 @@ def _read_signature(stored: Table, tensor_counts: list[int]) -> tuple[str, Entry
             raise ModelError(
                 f"signature {key!r} names tensor {index}, of {tensor_counts[subgraph]}"
             )
-    return key, EntryPoint(subgraph, inputs, outputs)
+    return key, SignatureDef(subgraph, inputs, outputs)

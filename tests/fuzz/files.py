@@ -8,7 +8,7 @@ from unittest import mock
 import numpy as np
 
 import nnexec
-from nnexec.runtime.entry_point import ends
+from nnexec.runtime.signatures import ends
 from nnexec.tflite.flatbuffer import Table
 from tests.fuzz import values
 from tests.fuzz.trial import LIMITS, filled

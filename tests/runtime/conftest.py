@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import nnexec
+from nnexec.runtime.planning import planner
 from tests.support.writer import Operator, Tensor, write
 
 
@@ -21,3 +22,11 @@ def compile_file(request):
     return lambda content, **options: nnexec.compile(
         nnexec.load(content), drivers=request.param, **options
     )
+
+
+@pytest.fixture(params=["in the program", "in Python"])
+def scheduling(request, monkeypatch):
+    """Control flow runs both ways: as it would, and as if its shapes were not fixed."""
+    if request.param == "in Python":
+        monkeypatch.setattr(planner, "_can_inline", lambda *_: False)
+    return request.param

@@ -106,12 +106,14 @@ def loading():
         assert starve(partial(Interpreter, file.name), ValueError).num_subgraphs() == 2
 
 
+def layer():
+    inputs = [Tensor((1, 1024)), constant(ONES.reshape(1024, 1024))]
+    return nnexec.load(write(Operator("FULLY_CONNECTED", inputs, [Tensor((1, 1024))])))
+
+
 @scenario
 def compiling():
-    weights = constant(ONES.reshape(1024, 1024))
-    layer = Operator("FULLY_CONNECTED", [Tensor((1, 1024)), weights], [Tensor((1, 1024))])
-    model = nnexec.load(write(layer))
-    assert (starve(partial(nnexec.compile, model)).run(ONES[None, :1024])[0] == 1024).all()
+    assert (starve(partial(nnexec.compile, layer())).run(ONES[None, :1024])[0] == 1024).all()
 
 
 @scenario
@@ -132,10 +134,11 @@ def running_with_state():
         for run in model.run, model.context().run:
             for count in 1, 2, 3:
                 assert (starve(partial(run, ONES))[0] == count).all()
-            assert (run(ONES)[0] == 4).all()  # with room, the variables move into an arena
+            assert (run(ONES)[0] == 4).all()
             assert (starve(partial(run, ONES))[0] == 5).all()
             assert (starve(partial(run, x=ONES))[0] == 6).all()
-            assert (starve(partial(run, ONES, out=[ONES.copy()], signature="main"))[0] == 7).all()
+            spaced = np.zeros(2 * MIB, np.float32)[::2]
+            assert (starve(partial(run, ONES, out=[spaced], signature="main"))[0] == 7).all()
 
 
 @scenario
@@ -143,8 +146,13 @@ def pickling():
     model = compiled(counter())
     for _ in range(2):
         model.run(ONES)
-    rebuild, arguments, _ = starve(model.__reduce__)
-    assert (starve(partial(rebuild, *arguments)).run(ONES)[0] == 1).all()
+    with room(MIB):  # the variables are shared, not copied
+        rebuild, arguments, state = model.__reduce__()
+    assert (rebuild(*arguments).run(ONES)[0] == 1).all()
+    rebuild, arguments, _ = nnexec.compile(layer()).__reduce__()
+    assert (starve(partial(rebuild, *arguments)).run(ONES[None, :1024])[0] == 1024).all()
+    rebuild, arguments = state.values[0].__reduce__()
+    assert (starve(partial(rebuild, *arguments)).array == 2).all()
     assert (pickle.loads(pickle.dumps(model)).run(ONES)[0] == 3).all()
 
 
@@ -239,7 +247,11 @@ def interpreting_with_state():
     negated, total = interpreter.tensor(3)(), interpreter.tensor(4)()
     interpreter.set_tensor(2, ONES)
     for count in 1, 2, 3:
-        starve(interpreter.invoke)
+        if count < 3:
+            starve(interpreter.invoke, RuntimeError)
+        else:
+            with room(MIB):  # a warm run allocates nothing
+                interpreter.invoke()
         assert (negated == -1).all()
         assert (total == count).all()
 
@@ -263,7 +275,7 @@ def c_interface():
     model = constant_addition(nn, MIB)
     nn.Model_setOperandValue(model, 1, ONES, ONES.nbytes)
     starve(partial(nn.Model_finish, model))
-    compilation = nn.compile(model, "reference", finish=False)
+    compilation = nn.compile(model, "native", finish=False)
     starve(partial(nn.Compilation_finish, compilation))
     execution = nn.execution(compilation, [ONES], [result])
     nn.Execution_setReusable(execution, True)

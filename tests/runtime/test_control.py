@@ -7,10 +7,12 @@ import pytest
 
 import nnexec
 from nnexec.drivers.native import NativeDriver
-from nnexec.runtime.nnapi import execution
-from nnexec.runtime.running import arena
+from nnexec.graph import Dialect
+from nnexec.ops.rules import RULES
 from tests.runtime.graphs import BOOL8, F32, Graph, counted_loop, double, loop_parts, unary
 from tests.support.checks import assert_same
+
+pytestmark = pytest.mark.usefixtures("scheduling")
 
 X, YES, NO = np.float32([-1, 2]), np.array([True]), np.array([False])
 
@@ -149,17 +151,17 @@ def test_an_unclaimed_operation_in_a_subgraph_is_refused_when_compiling(monkeypa
         nnexec.compile(branch(plus(1), unary("RELU"), (2,)), drivers=["native"])
 
 
-def test_iterations_reuse_their_memory(monkeypatch):
+def test_iterations_reuse_their_memory():
     x = np.zeros(2**16, np.float32)
     run = nnexec.compile(counted_loop(double, (F32, x.shape))).run
-    monkeypatch.delattr(arena, "Arena")  # so no run can make one
+    run(x, times(1))  # which makes the arena
     peaks = []
     for count in 2, 50:
         tracemalloc.start()
         run(x, times(count))
         peaks.append(round(tracemalloc.get_traced_memory()[1] / x.nbytes))
         tracemalloc.stop()
-    assert peaks == [3, 3]  # two that take turns, and the result
+    assert peaks == [1, 1]  # the result
 
 
 @pytest.mark.parametrize(
@@ -171,7 +173,8 @@ def test_iterations_reuse_their_memory(monkeypatch):
     ],
 )
 def test_an_endless_loop_is_stopped(monkeypatch, limits, message):
-    monkeypatch.setattr(execution, "MAX_LOOP_TIMEOUT", 0.002)
+    rules = RULES[Dialect.NNAPI]._replace(most_loop_seconds=0.002)
+    monkeypatch.setitem(RULES, Dialect.NNAPI, rules)
     compilation = nnexec.compile(counted_loop(double))
     endless = nnexec.Execution(compilation, [X, times(2**31 - 1)], [None], **limits)
     with pytest.raises(nnexec.DeadlineError, match=message) as failure:

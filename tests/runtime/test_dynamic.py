@@ -8,8 +8,8 @@ import pytest
 import nnexec
 from nnexec.drivers.native import NativeDriver
 from nnexec.drivers.native.layers import packing
-from nnexec.runtime.planning import segment as stretch
-from nnexec.runtime.running import arena
+from nnexec.runtime import entry_points
+from nnexec.runtime.planning import cache, planner
 from tests.runtime.graphs import F32, I32, QU8, Graph, sum_and_product, unary
 from tests.support import writer
 from tests.support.checks import assert_same, compiled
@@ -25,8 +25,8 @@ def random_bytes(*shape):
 @pytest.fixture
 def plans(monkeypatch):
     """Every plan that is made."""
-    made, make_plan = [], stretch.make_plan
-    monkeypatch.setattr(stretch, "make_plan", lambda *a: made.append(make_plan(*a)) or made[-1])
+    made, make = [], planner.Executable
+    monkeypatch.setattr(planner, "Executable", lambda plan, *a: made.append(plan) or make(plan, *a))
     return made
 
 
@@ -83,13 +83,26 @@ def test_known_shapes_are_planned_when_compiling(plans):
     assert len(plans) == 1
 
 
-@pytest.mark.parametrize(("count", "size"), [(3, 2**26), (64, 3 * 128)])
-def test_the_oldest_plans_are_dropped(plans, monkeypatch, count, size):
-    monkeypatch.setattr(stretch, "MAX_CACHED_BYTES", size)
-    run = nnexec.compile(unary("RELU"), limits=nnexec.Limits(cached_plans=count)).run
+def test_the_oldest_plans_are_dropped(plans):
+    run = nnexec.compile(unary("RELU"), limits=nnexec.Limits(cached_plans=3)).run
     for size in 1, 2, 3, 4, 2, 3, 4, 1:
         run(np.ones(size, np.float32))
     assert [plan.inputs[0].size for plan in plans] == [1, 2, 3, 4, 1]
+
+
+def test_plans_are_dropped_when_they_take_too_much_memory(plans, monkeypatch):
+    """A cycle of shapes that is a little too long still finds most of its plans."""
+    compilation = nnexec.compile(unary("RELU"), limits=nnexec.Limits(cached_plans=1000))
+    compilation.run(np.ones(1, np.float32))
+    size = compilation._main.plan_for(((1,),)).nbytes
+    monkeypatch.setattr(cache, "BYTES_PER_PLAN", size // 10)
+    compilation = nnexec.compile(unary("RELU"), limits=nnexec.Limits(cached_plans=1000))
+    for _ in range(4):
+        plans.clear()
+        for length in range(1, 111):
+            compilation.run(np.ones(length, np.float32))
+    assert 10 <= len(plans) < 40
+    assert sum(bool(compilation._main.plan_for(((n,),))) for n in range(111)) <= 100
 
 
 def test_all_plans_share_the_packed_weights(monkeypatch):
@@ -243,8 +256,8 @@ def test_running_out_of_memory_has_its_code(monkeypatch):
     def refuse(size):
         raise MemoryError
 
+    monkeypatch.setattr(entry_points, "allocate", refuse)
     run = nnexec.compile(unary("RELU")).run
-    monkeypatch.setattr(arena, "allocate", refuse)
     with pytest.raises(nnexec.ExecutionError) as failure:
         run(np.ones(2, np.float32))
     assert failure.value.code is nnexec.ResultCode.OUT_OF_MEMORY

@@ -1,13 +1,14 @@
 """Requests: where arguments lie, what is refused, and what is reported."""
 
 import pickle
+import time
 
 import numpy as np
 import pytest
 
 import nnexec
 from nnexec import Argument, Execution, Location, OutputShape, Pool, ResultCode
-from nnexec.runtime.running import run
+from nnexec.runtime.nnapi import execution as execution_module
 from tests.runtime.graphs import BOOL8, F32, Graph, sum_and_product, unary
 
 A, B = np.float32([[1, 2, 3], [4, 5, 6]]), np.float32([[9, 7, 5], [3, 1, -1]])
@@ -222,11 +223,18 @@ def test_a_deadline_that_has_passed_is_missed_for_good(compilation):
 
 
 def test_a_deadline_is_checked_between_native_steps(monkeypatch):
-    readings = iter([0, 0, 0])  # before, at the start and at the end of the first step
-    monkeypatch.setattr(run, "perf_counter", lambda: next(readings, float("inf")))
-    outputs = [0 * A, 0 * A]
+    """The clock stands still until the program starts, and its steps take far over 5 ms."""
+    builder, x = nnexec.Builder(), np.ones(2**20, np.float32)
+    value = builder.input(x.shape)
+    for _ in range(200):
+        value = builder.exp(value)
+    compilation, outputs = nnexec.compile(builder.finish(value)), [0 * x]
+    assert {step.driver for step in compilation.steps} == {"native"}
+    late = Execution(compilation, [x], outputs, timeout=0.005)
+    start = time.perf_counter()
+    monkeypatch.setattr(execution_module, "perf_counter", lambda: start)
     with pytest.raises(nnexec.DeadlineError) as failure:
-        Execution(compiled("static"), [A, B], outputs, timeout=3600).compute()
+        late.compute()
     assert failure.value.code is ResultCode.MISSED_DEADLINE_TRANSIENT
     assert not np.any(outputs)
 

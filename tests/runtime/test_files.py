@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import nnexec
-from nnexec.runtime.planning.segment import Stretch
+from nnexec.runtime.planning import planner
+from nnexec.runtime.planning.planner import Planner
 from nnexec.runtime.running import control
 from tests.support.checks import assert_same, compiled
 from tests.support.writer import Graph, Operator, Tensor, constant, write, write_graphs
@@ -87,11 +88,13 @@ def test_a_long_loop_is_not_planned_again(monkeypatch):
         )
     )
     assert model.run(X)[0].size == 101
-    monkeypatch.setattr(Stretch, "_make_plan", None)
+    monkeypatch.setattr(Planner, "plan", None)
     assert model.run(X)[0].size == 101
 
 
 def test_a_loop_has_a_minute_unless_it_is_given_another_limit(monkeypatch):
+    """Python's clock can be set, so the loop is scheduled there. Programs get the same limit."""
+    monkeypatch.setattr(planner, "_can_inline", lambda *_: False)
     hours = iter(range(0, 10**9, 3600))
     monkeypatch.setattr(control, "perf_counter", lambda: next(hours))
     with pytest.raises(nnexec.DeadlineError, match="within 60 s"):
@@ -112,7 +115,7 @@ def interruptible():
     signal.signal(signal.SIGINT, inherited)
 
 
-@pytest.mark.usefixtures("interruptible")
+@pytest.mark.usefixtures("interruptible", "scheduling")
 def test_an_interrupt_stops_an_endless_loop():
     model = compiled(loop(scaling(2)))
 
@@ -172,7 +175,7 @@ def test_only_the_dimensions_that_the_file_frees_may_vary(compile_file):
     for count in 1, 3, 1, 3:
         rows = np.tile(np.float32([-1, count]), (count, 1))
         assert model.run(rows)[0].tolist() == [[0, count]] * count
-    assert len(model._main.routine.whole.plans) == 2
+    assert len(model._main._plans) == 2
     for shape in (1, 3), (2,):
         with pytest.raises(nnexec.InputError, match=r"shape \[\?, 2\]"):
             model.run(np.zeros(shape, np.float32))

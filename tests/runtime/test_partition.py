@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import nnexec
 from nnexec.drivers import OperandType
-from nnexec.drivers.native.driver import NativePartition
+from nnexec.drivers.native.driver import PreparedNative
 from tests.runtime.graphs import BOOL8, F32, I32, Graph, counted_loop, double, loop_parts, unary
 from tests.support import checks, writer
 from tests.support.checks import assert_same
@@ -90,7 +90,7 @@ def test_each_subgraph_has_its_own_slice():
     model = graph.finish(graph.add("TANH", [chosen], FIXED))
     found = drivers_of(model, drivers=[stub, "reference"])
     assert found == ["runtime", "reference", "stub", "stub", "reference", "stub"]
-    assert [node.type for node in stub.asked] == ["RELU", "FLOOR", "TANH"]
+    assert sorted(node.type for node in stub.asked) == ["FLOOR", "RELU", "TANH"]
 
 
 def test_independent_operations_are_gathered():
@@ -212,7 +212,7 @@ def test_a_failure_in_executing_falls_back_unless_the_driver_was_named(monkeypat
 
 
 def test_the_native_driver_falls_back_too(monkeypatch):
-    monkeypatch.setattr(NativePartition, "specialize", lambda *_: 1 / 0)
+    monkeypatch.setattr(PreparedNative, "specialize", lambda *_: 1 / 0)
     with pytest.warns(nnexec.DriverWarning, match="native driver failed to prepare"):
         assert_same(nnexec.compile(chain("ADD")).run(X), [2 * X])
 

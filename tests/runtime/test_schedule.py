@@ -3,7 +3,7 @@ from itertools import count, groupby, product
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nnexec.runtime.planning.schedule import schedule
+from nnexec.runtime.planning.ordering import order_tasks
 
 
 @st.composite
@@ -30,7 +30,7 @@ def fewest_turns(owners, needs):
 @given(tasks())
 def test_the_shares_are_valid_and_as_few_as_can_be(case):
     owners, needs = case
-    shares = schedule(owners, needs)
+    shares = order_tasks(owners, needs)
     order = [task for share in shares for task in share]
     assert sorted(order) == list(range(len(owners)))
     assert all(set(needs[task]) <= set(order[:k]) for k, task in enumerate(order))
@@ -41,7 +41,7 @@ def test_the_shares_are_valid_and_as_few_as_can_be(case):
 
 
 def test_the_owner_with_most_to_do_may_have_to_wait():
-    assert schedule("aaaba", [(), (), (), (), [3]]) == [[3], [0, 1, 2, 4]]
+    assert order_tasks("aaaba", [(), (), (), (), [3]]) == [[3], [0, 1, 2, 4]]
 
 
 def test_long_chains_side_by_side_keep_in_step():
@@ -49,4 +49,4 @@ def test_long_chains_side_by_side_keep_in_step():
     needs = [[k - 2] if k > 1 else [] for k in range(len(owners))]
     interleaved = [owners[k] for k in (*range(0, 12000, 2), *range(1, 12000, 2))]
     apart = [[k - 1] if k % 6000 else [] for k in range(12000)]
-    assert len(schedule(interleaved, apart)) == len(schedule(owners, needs)) == 6000
+    assert len(order_tasks(interleaved, apart)) == len(order_tasks(owners, needs)) == 6000

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import nnexec
+from nnexec.runtime.entry_point import EntryPoint
 from tests.support.checks import assert_same, compiled
 from tests.support.writer import Graph, Operator, Tensor, constant, write, write_graphs
 
@@ -102,7 +103,7 @@ def test_threads_take_turns():
 def test_a_warm_frame_runs_no_python(monkeypatch):
     context = compiled(accumulator()).context()
     context.run(STEP)
-    monkeypatch.setattr(nnexec.Context, "_run", None)
+    monkeypatch.setattr(EntryPoint, "evaluate", None)
     assert listed(context.run(STEP)) == [[12, 24]]
     assert {step.driver for step in compiled(accumulator()).steps} == {"native"}
 
@@ -154,6 +155,7 @@ def test_signatures_share_variables(compile_file):
     assert listed(model.run(STEP)) == [[0, 0]]
 
 
+@pytest.mark.usefixtures("scheduling")
 @pytest.mark.parametrize("is_passed", [False, True], ids=["by name", "by handle"])
 def test_a_loop_updates_a_variable(compile_file, oracle, is_passed):
     def ends():
@@ -182,6 +184,7 @@ def test_a_loop_updates_a_variable(compile_file, oracle, is_passed):
     assert list(map(listed, oracle.play(content, calls))) == list(map(listed, results))
 
 
+@pytest.mark.usefixtures("scheduling")
 def test_call_once_keeps_its_place(compile_file):
     operators = []
     variable = Variable("v", operators)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import nnexec
-from nnexec.graph import EntryPoint, Lifetime
+from nnexec.graph import Lifetime, SignatureDef
 from nnexec.tflite.custom import flex_map
 from tests.support.writer import Graph, Operator, Tensor, _File, write_graphs
 
@@ -67,7 +67,7 @@ def test_signatures_variables_and_intermediates():
     state, inner = Tensor((2,), is_variable=True), Tensor((0,), np.int8, 0.25)
     second = Graph(Operator("Mine", [state, X], [Y], intermediates=[inner]), signature="step")
     model = nnexec.load(write_graphs(Graph(*RELU.operators, name="first"), second))
-    assert model.signatures == {"step": EntryPoint(1, {"x": 1}, {"y": 2})}
+    assert model.signatures == {"step": SignatureDef(1, {"x": 1}, {"y": 2})}
     assert [each.name for each in model.subgraphs] == ["first", ""]
     assert (model.inputs[0].shape, model.inputs[0].shape_signature) == ((1, 2), (None, 2))
     operands, (operation,) = model.subgraphs[1].operands, model.subgraphs[1].operations

@@ -1,10 +1,8 @@
-"""The hexagon driver's three stages. Each run of operations that it is given becomes one graph."""
+"""The hexagon driver. Each run of operations that it is given becomes one graph."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from itertools import groupby
-from typing import NamedTuple
 
 from nnexec.drivers.hexagon.executor import load
 from nnexec.drivers.hexagon.graph import Graph
@@ -12,10 +10,11 @@ from nnexec.drivers.hexagon.lowering import lower
 from nnexec.drivers.hexagon.machine import Machine, Work
 from nnexec.drivers.hexagon.support import faults
 from nnexec.drivers.native import OPTIMIZATIONS, NativeDriver
-from nnexec.drivers.protocol import Memory, Options, Prepared, Step
+from nnexec.drivers.protocol import Options, Prepared
 from nnexec.graph import OperandType
 from nnexec.ops.node import AnyNode, Tensor
 from nnexec.ops.types import QU8
+from nnexec.program.plan import Step
 
 _QUANT8_COST = 0.7  # what the real driver declares
 
@@ -33,20 +32,12 @@ class HexagonDriver:
     def refusal(self, node: AnyNode) -> str | None:
         return next(faults(node, self._kernels), None)
 
-    def prepare(self, options: Options) -> "HexagonPartition":
+    def prepare(self, options: Options) -> "PreparedHexagon":
         unfused = replace(options, without=frozenset(OPTIMIZATIONS))
-        return HexagonPartition(self._kernels.prepare(unfused))
+        return PreparedHexagon(self._kernels.prepare(unfused))
 
 
-class _Chain(NamedTuple):
-    """One operation's part of a graph."""
-
-    graph: Graph
-    machine: Machine
-    work: list[Work]
-
-
-class HexagonPartition:
+class PreparedHexagon:
     def __init__(self, kernels: Prepared) -> None:
         self._kernels = kernels
 
@@ -58,37 +49,25 @@ class HexagonPartition:
         for node in nodes:
             covered[node.index].append(node)
         return [
-            _step(covered[operation], _Chain(graph, machine, work))
+            _step(covered[operation], graph, machine, work)
             for operation, work in load(graph, inputs, outputs, machine).items()
         ]
 
-    def bind(self, steps: Sequence[Step], memory: Memory) -> Callable[[], None]:
-        calls = []
-        for machine, chains in groupby((step.work for step in steps), lambda chain: chain.machine):
-            calls += machine.bind([each for chain in chains for each in chain.work], memory)
 
-        def run() -> None:
-            for call in calls:
-                call()
-
-        return run
-
-
-def _step(nodes: list[AnyNode], chain: _Chain) -> Step:
-    storage = chain.machine.storage
-    writes = dict.fromkeys(storage(tensor) for each in chain.work for tensor in each.writes)
-    reads = dict.fromkeys(storage(tensor) for each in chain.work for tensor in each.reads)
+def _step(nodes: list[AnyNode], graph: Graph, machine: Machine, work: list[Work]) -> Step:
+    writes = dict.fromkeys(machine.storage(tensor) for each in work for tensor in each.writes)
+    reads = dict.fromkeys(machine.storage(tensor) for each in work for tensor in each.reads)
     return Step(
         name=f"hexagon_{nodes[0].type.lower()}",
         driver=HexagonDriver.name,
         nodes=tuple(nodes),
         reads=tuple(tensor for tensor in reads if tensor not in writes),
         writes=tuple(writes),
-        work=chain,
-        scratch_bytes=max((each.scratch_bytes for each in chain.work), default=0),
+        calls=[call for each in work for call in machine.calls(each)],
+        details=graph,
     )
 
 
 def node_graphs(steps: Iterable[Step]) -> list[Graph]:
     """The graphs of DSP nodes that a compilation's `steps` run."""
-    return list(dict.fromkeys(step.work.graph for step in steps if isinstance(step.work, _Chain)))
+    return list(dict.fromkeys(step.details for step in steps if isinstance(step.details, Graph)))

@@ -1,17 +1,19 @@
 """What DSP nodes run on: the native driver's kernels, one for each piece of work, and NumPy."""
 
 from collections.abc import Callable, Sequence
-from itertools import groupby
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nnexec.drivers.hexagon.graph import Port
 from nnexec.drivers.native.job import TABLE
-from nnexec.drivers.protocol import Memory, Prepared, Step
-from nnexec.graph import Array, Lifetime, Operand, Quantization
+from nnexec.drivers.protocol import Prepared
+from nnexec.graph import Array, Lifetime, Operand, Quantization, Shape
 from nnexec.ops.node import Node, Tensor
 from nnexec.ops.types import F32, I32, QU8
+from nnexec.program.calls import AnyCall, HostCall, Memory, kernel_calls
+from nnexec.program.plan import Step
 
 _TYPES = {kind.dtype: kind for kind in (F32, I32, QU8)}
 
@@ -32,7 +34,6 @@ class NumpyCall(NamedTuple):
     function: Callable[[Array], Array]
     reads: tuple[Tensor]
     writes: tuple[Tensor]
-    scratch_bytes: int = 0
 
 
 Work = Step | NumpyCall
@@ -66,7 +67,7 @@ class Machine:
     ) -> None:
         node = Node(self.operation, type, params, tuple(inputs), (output,), macs)
         for step in self._kernels.specialize([node], {output}):
-            if step.is_alias:
+            if step.is_view:
                 self.place(self.storage(output), inputs[0])
             else:
                 self.work.append(step)
@@ -79,27 +80,21 @@ class Machine:
     def run_numpy(self, function: Callable[[Array], Array], source: Tensor, output: Tensor) -> None:
         self.work.append(NumpyCall(function, (source,), (output,)))
 
-    def bind(self, work: Sequence[Work], memory: Memory) -> list[Callable[[], None]]:
-        views = _Views(self.storage, memory)
-        calls: list[Callable[[], None]] = []
-        for is_kernel, run in groupby(work, lambda each: isinstance(each, Step)):
-            pieces: list[Any] = list(run)
-            calls += [self._kernels.bind(pieces, views)] if is_kernel else map(views.bind, pieces)
-        return calls
+    def calls(self, work: Work) -> list[AnyCall]:
+        """With each view replaced by the tensor that it views."""
+        if isinstance(work, NumpyCall):
+            tensors = [(self.storage(each), each.shape) for each in (*work.reads, *work.writes)]
+            return [HostCall(partial(_bind, work.function, tensors))]
+        calls = kernel_calls(work.calls)
+        assert calls == work.calls  # the driver claims no loop, and no weights that may change
+        return [
+            call._replace(operands=tuple(each and self.storage(each) for each in call.operands))
+            for call in calls
+        ]
 
 
-class _Views:
-    """A context's memory, with each view in the place of the tensor that it views."""
-
-    def __init__(self, storage: Callable[[Tensor], Tensor], memory: Memory) -> None:
-        self._storage, self._memory, self.scratch = storage, memory, memory.scratch
-
-    def array(self, tensor: Tensor) -> Array:
-        return self._memory.array(self._storage(tensor)).reshape(tensor.shape)
-
-    def padded_bytes(self, tensor: Tensor) -> Array:
-        return self._memory.padded_bytes(self._storage(tensor))
-
-    def bind(self, call: NumpyCall) -> Callable[[], None]:
-        source, output = self.array(*call.reads), self.array(*call.writes)
-        return lambda: np.copyto(output, call.function(source))
+def _bind(
+    function: Callable[[Array], Array], tensors: Sequence[tuple[Tensor, Shape]], memory: Memory
+) -> Callable[[], None]:
+    source, output = (memory.array(tensor).reshape(shape) for tensor, shape in tensors)
+    return lambda: np.copyto(output, function(source))

@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 
 from nnexec.drivers.native.job import Job
 from nnexec.drivers.protocol import Options
-from nnexec.ops.node import Tensor
+from nnexec.program.calls import Call, Repeat
+
+__all__ = ["Call", "Lowered", "Lowering", "Repeat", "Target"]
 
 
 @dataclass(frozen=True)
@@ -23,20 +25,13 @@ class Target:
         return int(2 * self.kernels.lanes)
 
 
-class Call(NamedTuple):
-    """A kernel on its operands, the output first, each from a byte offset on."""
-
-    kernel: Any
-    operands: tuple[Tensor, ...]
-    cycles: float  # a rough cost, which decides how many tasks it is worth
-    offsets: tuple[int, ...] = (0, 0, 0, 0)
-
-
 class Lowered(NamedTuple):
-    """No calls means that the output is the input's memory."""
+    """No calls means that the output is the input's memory. If the calls work `in_place`, it may
+    be, and a kernel then sees the same address for both."""
 
     name: str
-    calls: list[Call]
+    calls: list[Any]  # Calls and Repeats
+    in_place: bool = False
 
 
 Lowering = Callable[[Job, Target], Lowered]

@@ -1,22 +1,13 @@
 """Tensors that passes and lowerings make, and the values that a table covers."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from nnexec.graph import Array, Lifetime, Shape
+from nnexec.graph import Array
 from nnexec.ops.node import Tensor
+from nnexec.ops.tensors import constant, temporary
 from nnexec.ops.types import PER_CHANNEL
 
-
-def temporary(like: Tensor, shape: Shape) -> Tensor:
-    operand = replace(like.operand, lifetime=Lifetime.TEMPORARY_VARIABLE, value=None)
-    return Tensor(None, operand, shape)
-
-
-def constant(like: Tensor, value: Array) -> Tensor:
-    operand = replace(like.operand, lifetime=Lifetime.CONSTANT_COPY, value=value)
-    return Tensor(None, operand, value.shape)
+__all__ = ["constant", "every_value", "is_byte", "temporary"]
 
 
 def is_byte(tensor: Tensor) -> bool:

@@ -1,14 +1,17 @@
 """Runs each node as one call of its NumPy function."""
 
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
 
-from nnexec.drivers.protocol import Memory, Options, Step
+from nnexec.drivers.protocol import Options
 from nnexec.errors import ExecutionError, out_of_memory
 from nnexec.graph import Array, OperandType
 from nnexec.ops.node import AnyNode, Arithmetic, Tensor
+from nnexec.program.calls import HostCall, Memory
+from nnexec.program.plan import Step
 
 # Takes the node, then an array for each of its inputs.
 Function = Callable[..., Array | list[Array]]
@@ -51,7 +54,7 @@ def evaluate(node: AnyNode, arrays: Sequence[Array]) -> list[Array]:
 
 
 class ReferenceDriver:
-    """It has nothing to pack, so it is its own prepared subgraph."""
+    """It has nothing to pack, so it is its own `Prepared`."""
 
     name = "reference"
     feature_level: int | None = None
@@ -67,24 +70,24 @@ class ReferenceDriver:
 
     def specialize(self, nodes: Sequence[AnyNode], keep: Collection[Tensor]) -> list[Step]:
         return [
-            Step(f"numpy_{node.type.lower()}", self.name, (node,), node.inputs, node.outputs)
+            Step(
+                f"numpy_{node.type.lower()}",
+                self.name,
+                (node,),
+                node.inputs,
+                node.outputs,
+                [HostCall(partial(_bind, node))],
+            )
             for node in nodes
             if any(tensor.size for tensor in node.outputs)
         ]
 
-    def bind(self, steps: Sequence[Step], memory: Memory) -> Callable[[], None]:
-        calls = [
-            (
-                step.nodes[0],
-                list(map(memory.array, step.reads)),
-                list(map(memory.array, step.writes)),
-            )
-            for step in steps
-        ]
 
-        def run() -> None:
-            for node, inputs, outputs in calls:
-                for output, result in zip(outputs, evaluate(node, inputs), strict=True):
-                    output[...] = result
+def _bind(node: AnyNode, memory: Memory) -> Callable[[], None]:
+    inputs, outputs = (list(map(memory.array, each)) for each in (node.inputs, node.outputs))
 
-        return run
+    def run() -> None:
+        for output, result in zip(outputs, evaluate(node, inputs), strict=True):
+            output[...] = result
+
+    return run

@@ -35,7 +35,7 @@ def _operand(role: Role) -> Operand:
     compilation, direction, position, probability = role
     if direction not in ("input", "output"):
         raise InputError(f"a role's direction is 'input' or 'output', not {direction!r}")
-    operands = compilation._inputs if direction == "input" else compilation._outputs
+    operands = compilation._main.inputs if direction == "input" else compilation._main.outputs
     if not hasattr(position, "__index__") or not 0 <= position < len(operands):
         raise InputError(f"a role names {direction} {position!r}, but there are {len(operands)}")
     if not isinstance(probability, int | float | np.floating) or not 0 < probability <= 1:
@@ -46,16 +46,17 @@ def _operand(role: Role) -> Operand:
 def _drivers(role: Role) -> list[Driver]:
     """Those that may read the input or write the output."""
     compilation, direction, position, _ = role
-    subgraph, is_input = compilation._subgraph, direction == "input"
-    index = (subgraph.inputs if is_input else compilation._results)[position]
+    entry_points, is_input = compilation._entry_points, direction == "input"
+    subgraph = entry_points.model.main
+    index = (subgraph.inputs if is_input else (*subgraph.outputs, *entry_points.kept))[position]
     uses = {
         k
         for k, operation in enumerate(subgraph.operations)
         if index in (operation.inputs if is_input else operation.outputs)
     }
-    steps = (step for step in compilation.steps if step.subgraph == compilation.steps[0].subgraph)
+    steps = (step for step in compilation.steps if step.subgraph == 0)
     names = {step.driver for step in steps if not uses.isdisjoint(step.operations)}
-    return [driver for driver in compilation._drivers if driver.name in names or RUNTIME in names]
+    return [driver for driver in entry_points.drivers if driver.name in names or RUNTIME in names]
 
 
 def _allocator(roles: Iterable[Role]) -> Adapter | None:
@@ -85,7 +86,7 @@ class DeviceBuffer:
                 raise InputError(f"{what} differs from the first role in type or quantization")
             self._operand = merged(self._operand, operand.shape, "the buffer")
         if self._operand.is_fixed:
-            limits = listed[0].compilation._limits
+            limits = listed[0].compilation._main.limits
             check_tensor(Tensor(None, self._operand, self._operand.fixed_shape), limits)
         self._allocator = _allocator(listed)
         # Never written in place, so a run that is reading it cannot see half of a write.

@@ -1,18 +1,16 @@
 """A compilation with its arguments, ready to compute."""
 
-import math
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
 from functools import partial
-from itertools import chain
 from numbers import Real
 from threading import TIMEOUT_MAX, Lock
 from time import perf_counter
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from nnexec.drivers.protocol import Step
+from nnexec._kernels.call import Run, TensorBuffer
 from nnexec.errors import (
     DeadlineError,
     ExecutionError,
@@ -24,13 +22,22 @@ from nnexec.errors import (
     out_of_memory,
 )
 from nnexec.graph import Array, Operand
+from nnexec.program.executable import Executable
+from nnexec.program.plan import Step
 from nnexec.runtime.arguments import describe
 from nnexec.runtime.compilation import Compilation
+from nnexec.runtime.entry_point import EntryPoint
 from nnexec.runtime.nnapi.buffer import DeviceBuffer
 from nnexec.runtime.nnapi.futures import when_done
-from nnexec.runtime.nnapi.request import Argument, Output, deliver, locate, with_dimensions
-from nnexec.runtime.running.executable import Planned
-from nnexec.runtime.running.run import MAX_LOOP_TIMEOUT, Run
+from nnexec.runtime.nnapi.request import (
+    Argument,
+    locate,
+    plain_arrays,
+    stated_shapes,
+    with_dimensions,
+)
+from nnexec.runtime.outputs import Output, deliver
+from nnexec.runtime.running.record import steps_taken
 
 Shapes = tuple[OutputShape, ...]
 
@@ -51,11 +58,9 @@ class Execution:
 
     # PyTorch makes an execution for each inference, so what is rarely set is not set each time.
     _timeout = 0.0
-    _loop_timeout: float | None = None
     _shapes: Shapes | None = None
     _duration: float | None = None
-    _steps: Iterable[Sequence[Step]] = ()
-    _shortcut: tuple[Planned, tuple[list[Array], list[Array]]] | None = None
+    _match: tuple[Executable, list[Array], list[Array]] | None = None  # if arguments are plain
 
     def __init__(
         self,
@@ -70,20 +75,20 @@ class Execution:
             raise InputError(f"an execution needs a Compilation, not {type(compilation).__name__}")
         if timeout is not None:
             self._timeout = _seconds("timeout", timeout, TIMEOUT_MAX / 2)
+        entry = compilation._main
+        self._loop_timeout = entry.loop_seconds
         if loop_timeout is not None:
-            most = MAX_LOOP_TIMEOUT if compilation._may_omit else math.inf
-            most = max(most, compilation._limits.loop_seconds or 0)
+            most = max(entry.rules.most_loop_seconds, entry.limits.loop_seconds or 0)
             self._loop_timeout = _seconds("loop_timeout", loop_timeout, most)
         self._compilation = compilation
         self._busy = Lock()
-        planned = None if self._timeout else compilation._planned_for(inputs)
-        if planned and (arrays := planned.arrays(inputs, outputs)):
-            self._shortcut = planned, arrays
+        if match := _plain_match(entry, inputs, outputs):
+            self._match = match
             return
         self._buffers: dict[tuple[str, int], tuple[DeviceBuffer, Operand]] = {}
-        bound = self._bind("input", compilation._inputs, inputs)
+        bound = self._bind("input", entry.inputs, inputs)
         self._inputs = [place if isinstance(place, np.ndarray) else None for place, _ in bound]
-        self._outputs = self._bind("output", compilation._outputs, outputs)
+        self._outputs = self._bind("output", entry.outputs, outputs)
         uses = [buffer for buffer, _ in self._buffers.values()]
         for (role, position), (buffer, operand) in self._buffers.items():
             if role == "output" and uses.count(buffer) > 1:
@@ -93,7 +98,7 @@ class Execution:
     def _bind(self, role: str, operands: Sequence[Operand], given: object) -> list[Output]:
         if not isinstance(given, list | Sequence) or len(given) != len(operands):
             raise InputError(f"{role}s must be a list of {len(operands)}, one for each {role}")
-        bound = []
+        bound, may_omit = [], self._compilation._main.rules.inputs_may_be_omitted
         for position, (operand, place) in enumerate(zip(operands, given, strict=True)):
             if isinstance(place, Argument):
                 place, dimensions = place
@@ -105,7 +110,7 @@ class Execution:
                 operand = place._as(self._compilation, role, position, operand)
                 self._buffers[role, position] = place, operand
                 place = None
-            elif place is not None or (role == "input" and not self._compilation._may_omit):
+            elif place is not None or (role == "input" and not may_omit):
                 place = locate(role, position, operand, place)
             bound.append(Output(place, operand))
         return bound
@@ -153,7 +158,7 @@ class Execution:
         """Those that the last computation ran, in any subgraph. A loop's are listed once."""
         if self._shapes is None:
             raise StateError("the steps that ran are known only after a computation")
-        return tuple(self._shortcut[0].plan.steps if self._shortcut else chain(*self._steps))
+        return tuple(step for step, _ in steps_taken(self._record).values())
 
     def _claim(self) -> None:
         if not self._busy.acquire(False):
@@ -177,37 +182,38 @@ class Execution:
 
     def _compute(self, deadline: float | None, awaited: Sequence[Future[Any]] = ()) -> Shapes:
         start = perf_counter()
+        self._record: dict[object, Any] = {}
+        run, compilation = Run(deadline, self._loop_timeout, self._record), self._compilation
         try:
-            if self._shortcut:
-                if awaited:
+            if self._match:
+                if awaited or deadline:
                     _check_ready(awaited, deadline)
-                planned, arrays = self._shortcut
-                planned.runner(*arrays)
-                shapes = planned.shapes
+                plan, inputs, outputs = self._match
+                compilation._invoke(compilation._main, inputs, outputs, run)
+                shapes = plan.output_shapes
             else:
-                shapes = self._compute_request(deadline, awaited)
+                shapes = self._compute_request(run, awaited)
         except MemoryError as error:
             raise out_of_memory(error) from None
         self._shapes, self._duration = shapes, perf_counter() - start
         return shapes
 
-    def _compute_request(self, deadline: float | None, awaited: Sequence[Future[Any]]) -> Shapes:
-        arrays = list(self._inputs)
+    def _compute_request(self, run: Run, awaited: Sequence[Future[Any]]) -> Shapes:
+        arrays, compilation = list(self._inputs), self._compilation
         written: Sequence[Array | None] = [None] * len(self._outputs)
+
+        def accept(results: Sequence[TensorBuffer]) -> tuple[Shapes, list[Array]]:
+            values = [each.array for each in results]
+            return deliver(self._outputs, values), values
+
         try:
-            _check_ready(awaited, deadline)
+            _check_ready(awaited, run.deadline)
             for (role, k), (buffer, operand) in self._buffers.items():
                 if role == "input":
                     arrays[k] = buffer._read(operand, f"the buffer of {describe(role, k, operand)}")
-            usual = self._compilation._main.loop_timeout
-            run = Run(deadline, usual if self._loop_timeout is None else self._loop_timeout)
-            self._steps = run.steps.values()
-            shapes, written = self._compilation._evaluate(
-                list(map(_canonical, arrays)),
-                run,
-                lambda results: (deliver(self._outputs, results), results),
-            )
-            return shapes
+            inputs = list(map(_canonical, arrays))
+            shapes, written = compilation._invoke(compilation._main, inputs, accept, run)
+            return cast(Shapes, shapes)
         except OutputSizeError as error:
             self._shapes = error.shapes
             raise
@@ -215,6 +221,23 @@ class Execution:
             for (role, k), (buffer, _) in self._buffers.items():
                 if role == "output":
                     buffer._store(written[k])
+
+
+def _plain_match(
+    entry: EntryPoint, inputs: Sequence[object], outputs: Sequence[object]
+) -> tuple[Executable, list[Array], list[Array]] | None:
+    """The plan whose ports the arguments match exactly, and arrays over them."""
+    plan = entry.declared_plan
+    if not entry.is_fixed:
+        try:
+            plan = entry.plan_for(stated_shapes(inputs)) or plan
+        except TypeError:  # the general path says what is wrong
+            return None
+    if not plan or plan.is_guess:
+        return None
+    sources = plain_arrays(plan.inputs, inputs, to_write=False)
+    targets = plain_arrays(plan.outputs, outputs, to_write=True)
+    return None if sources is None or targets is None else (plan, sources, targets)
 
 
 def _canonical(array: Array | None) -> Array | None:

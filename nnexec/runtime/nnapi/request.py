@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnexec.errors import ExecutionError, InputError, OutputShape, OutputSizeError, UnsupportedError
+from nnexec._kernels.call import Port
+from nnexec.errors import InputError, UnsupportedError
 from nnexec.graph import Array, DeclaredShape, Operand
 from nnexec.memory.pool import Location, Pool
 from nnexec.ops.limits import MAX_RANK
@@ -22,13 +23,6 @@ class Argument(NamedTuple):
 
     place: object
     dimensions: Dimensions = ()
-
-
-class Output(NamedTuple):
-    """Where a result goes: an array of its shape, a location, or nowhere."""
-
-    place: Array | Location | None
-    operand: Operand  # with all that the model and the request say of its shape
 
 
 def merged(operand: Operand, shape: DeclaredShape, what: str) -> Operand:
@@ -76,38 +70,40 @@ def locate(role: str, position: int | None, operand: Operand, place: object) -> 
     return place
 
 
-def _is_sufficient(position: int, output: Output, result: Array) -> bool:
-    place, operand = output
-    wanted = operand.shape
-    if operand.admits(result.shape):
-        if not isinstance(place, np.ndarray):
-            return place is None or place.length >= result.nbytes
-        if place.shape == result.shape or place.size < result.size:
-            return place.shape == result.shape
-        wanted = place.shape
-    raise ExecutionError(
-        f"{describe('output', position, operand)} came out with {spell(result.shape)}, "
-        f"but is given {spell(wanted)}"
+def stated_shapes(arguments: Sequence[object]) -> tuple[object, ...]:
+    """For each, its shape if it states one outright, and otherwise False."""
+    return tuple(
+        [
+            each.shape
+            if type(each) is np.ndarray
+            else type(each) is Argument and type(each[1]) is tuple and (each[1] or False)
+            for each in arguments
+        ]
     )
 
 
-def deliver(outputs: Sequence[Output], results: Sequence[Array]) -> tuple[OutputShape, ...]:
-    """Writes every result to its place or, if any does not fit, none."""
-    shapes = tuple(
-        OutputShape(result.shape, _is_sufficient(k, outputs[k], result))
-        for k, result in enumerate(results)
-    )
-    short = [
-        f"{describe('output', k, outputs[k].operand)} needs {results[k].nbytes} bytes, "
-        f"for {spell(shape.dimensions)}"
-        for k, shape in enumerate(shapes)
-        if not shape.sufficient
-    ]
-    if short:
-        raise OutputSizeError(f"an output's buffer is too small: {'; '.join(short)}", shapes)
-    for (place, _), result in zip(outputs, results, strict=True):
-        if isinstance(place, Location):
-            place.array(result.dtype, result.shape)[...] = result
-        elif place is not None:
-            place[...] = result
-    return shapes
+def plain_arrays(
+    ports: Sequence[Port | None], arguments: object, to_write: bool
+) -> list[Array] | None:
+    """An array over each argument. Returns None unless they all match the ports exactly; the
+    general path then validates them. Locations of bools need more care, so they never match."""
+    if type(arguments) is not list or len(arguments) != len(ports):
+        return None
+    arrays = []
+    for port, place in zip(ports, arguments, strict=True):
+        if port is None:
+            return None
+        form = port.form
+        if type(place) is Argument and type(place[1]) is tuple and place[1] == form.shape:
+            place = place[0]
+        if type(place) is np.ndarray:
+            if place.dtype is not form.dtype or place.shape != form.shape:
+                return None
+        elif type(place) is Location and place.length == form.nbytes and form.dtype.kind != "b":
+            place = np.ndarray(form.shape, form.dtype, place.bytes)
+        else:
+            return None
+        if to_write and not place.flags.writeable:
+            return None
+        arrays.append(place)
+    return arrays

@@ -6,10 +6,9 @@ from itertools import chain, groupby, pairwise
 from nnexec.drivers.adapter import uses_variables
 from nnexec.drivers.protocol import Driver
 from nnexec.memory.placement import Block, peak_live_bytes
-from nnexec.ops.definitions.variables import ASSIGN
 from nnexec.ops.node import AnyNode, Tensor
 from nnexec.ops.resolution import Resolver
-from nnexec.runtime.planning.schedule import schedule
+from nnexec.runtime.planning.ordering import order_tasks
 
 # Taking many branches side by side keeps all their tensors live. Fewer steps are worth this much.
 MAX_EXTRA_BYTES = 2**28
@@ -18,12 +17,9 @@ MAX_EXTRA_BYTES = 2**28
 def _needs(nodes: Sequence[AnyNode]) -> Iterator[set[int]]:
     """For each node, the earlier ones that must run before it."""
     writers: dict[Tensor, int] = {}
-    last_use, last_assignment = None, 0
+    last_use = None
     for k, node in enumerate(nodes):
         needs = {writers[tensor] for tensor in node.inputs if tensor in writers}
-        if node.type == ASSIGN:  # last, so that a step that fails has changed no state
-            needs.update(range(last_assignment, k))
-            last_assignment = k
         if uses_variables(node):
             needs.update(() if last_use is None else [last_use])
             last_use = k
@@ -46,7 +42,7 @@ def gather(
     """Each share with its driver, in the order that they run in."""
     if len(set(owners)) == 1:
         return [(owners[0], nodes)]
-    shares = schedule(owners, list(_needs(nodes)))
+    shares = order_tasks(owners, list(_needs(nodes)))
     if sum(tensor.nbytes for node in nodes for tensor in node.outputs) > MAX_EXTRA_BYTES:
         reordered = (nodes[k] for k in chain(*shares))
         if _peak_bytes(reordered) > _peak_bytes(nodes) + MAX_EXTRA_BYTES:
@@ -55,7 +51,7 @@ def gather(
 
 
 def gather_around(resolvers: Sequence[Resolver], is_cut: Sequence[bool]) -> list[Resolver]:
-    """Moves operations past those that cut a subgraph, such as IF, if that saves a stretch.
+    """Moves operations past those that cut a subgraph, such as IF, if that saves a segment.
 
     The cuts keep their order, since their subgraphs may have effects.
     """
@@ -63,8 +59,8 @@ def gather_around(resolvers: Sequence[Resolver], is_cut: Sequence[bool]) -> list
     needs = [{writers[i] for i in each.operation.inputs if i in writers} for each in resolvers]
     for earlier, later in pairwise(k for k, flag in enumerate(is_cut) if flag):
         needs[later].add(earlier)
-    shares = schedule(is_cut, needs)
-    stretches = sum(not is_cut[share[0]] for share in shares)
-    if stretches < sum(not flag for flag, _ in groupby(is_cut)):
+    shares = order_tasks(is_cut, needs)
+    segments = sum(not is_cut[share[0]] for share in shares)
+    if segments < sum(not flag for flag, _ in groupby(is_cut)):
         return [resolvers[k] for k in chain(*shares)]
     return list(resolvers)

@@ -12,8 +12,8 @@ from nnexec.drivers.reference import ReferenceDriver
 from nnexec.errors import NnexecError, UnsupportedError
 from nnexec.graph import Model, OperandType
 from nnexec.ops.node import AnyNode, Tensor
+from nnexec.program.plan import Step
 from nnexec.runtime.planning.gathering import gather
-from nnexec.runtime.planning.plan import Stage
 from nnexec.slicing.survey import survey
 
 
@@ -23,42 +23,50 @@ class UnclaimedError(UnsupportedError):
 
 class Partitioner:
     def __init__(
-        self, model: Model, number: int, drivers: Sequence[Driver], options: Options
+        self,
+        model: Model,
+        number: int,
+        drivers: Sequence[Driver],
+        options: Options,
+        prepared: dict[Driver, Prepared],
     ) -> None:
+        """All subgraphs share `prepared`, and so the drivers' packed weights."""
         self._model, self._number, self._drivers, self._options = model, number, drivers, options
         # Between the native and the reference driver, a change costs nothing.
         self.has_devices = not all(isinstance(d, NativeDriver | ReferenceDriver) for d in drivers)
         self._rankings: dict[OperandType, Sequence[Driver]] = {}
         self._dropped: dict[int, Mapping[int, str]] = {}
-        self._prepared: dict[Driver, Prepared] = {}
+        self._prepared = prepared
 
     def claimants(self, nodes: Sequence[AnyNode]) -> list[Driver]:
         """For each node, the cheapest driver that claims it, or the first that the caller named."""
         return self._claimants(nodes, {})
 
-    def stages(self, nodes: Sequence[AnyNode], outputs: Sequence[Tensor]) -> list[Stage]:
-        """When a driver fails to prepare some nodes, they go to their next claimants."""
-        failed: dict[AnyNode, list[Driver]] = defaultdict(list)
-        return self._stages(nodes, set(outputs), failed)
+    def steps(self, nodes: Sequence[AnyNode], needed: set[Tensor]) -> list[Step]:
+        """Steps that write at least the `needed` tensors, to which it adds those that they read.
 
-    def _stages(
+        When a driver fails to prepare some nodes, they go to their next claimants.
+        """
+        failed: dict[AnyNode, list[Driver]] = defaultdict(list)
+        return self._steps(nodes, needed, failed)
+
+    def _steps(
         self, nodes: Sequence[AnyNode], needed: set[Tensor], failed: dict[AnyNode, list[Driver]]
-    ) -> list[Stage]:
+    ) -> list[Step]:
         shares = gather(nodes, self._claimants(nodes, failed))
-        stages: list[Stage] = []
+        steps: list[Step] = []
         for driver, share in reversed(shares):
             try:
                 if driver not in self._prepared:
                     self._prepared[driver] = driver.prepare(self._options)
-                prepared = self._prepared[driver]
-                stages.append(Stage(prepared, prepared.specialize(share, needed)))
+                steps += reversed(self._prepared[driver].specialize(share, needed))
             except Exception as error:
                 self._excuse(driver, f"prepare {describe(share)}", error)
                 for node in share:
                     failed[node].append(driver)
-                stages += reversed(self._stages(share, needed, failed))
+                steps += reversed(self._steps(share, needed, failed))
             needed.update(tensor for node in share for tensor in node.inputs)
-        return stages[::-1]
+        return steps[::-1]
 
     def _claimants(
         self, nodes: Sequence[AnyNode], failed: dict[AnyNode, list[Driver]]

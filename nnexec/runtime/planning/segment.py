@@ -1,123 +1,123 @@
-"""Consecutive operations that drivers run, planned for the shapes and parameters at hand."""
+"""Consecutive operations that become one program, planned for the shapes and values at hand."""
 
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
 
-import numpy as np
-
-from nnexec.drivers.protocol import Step
-from nnexec.errors import ModelError
+from nnexec._kernels.call import AS_BUFFERS, Run, TensorBuffer, WrongGuess
+from nnexec.errors import ModelError, NnexecError
 from nnexec.graph import Array, Lifetime, Shape
+from nnexec.ops.definitions.control import CALL_ONCE, CALLS
 from nnexec.ops.definitions.variables import ASSIGN, READ
 from nnexec.ops.limits import check_tensor
 from nnexec.ops.node import Tensor
 from nnexec.ops.resolution import Resolver, Tensors
-from nnexec.runtime.planning.plan import make_plan
-from nnexec.runtime.planning.subgraph import Scope
-from nnexec.runtime.planning.tracing import Trace
-from nnexec.runtime.running.executable import Planned
-from nnexec.runtime.running.run import Run, Values
-from nnexec.runtime.running.state import Forms, Key, Ledger, State, resource_key
+from nnexec.program.executable import Executable
+from nnexec.program.plan import Step
+from nnexec.runtime.planning.planner import Planner
+from nnexec.runtime.planning.subgraph import FoldedSubgraph
+from nnexec.runtime.planning.variables import Forms, calls_made
 
-# Each stretch drops its oldest plans to stay within this and its limits, but keeps its newest.
-MAX_CACHED_BYTES = 2**26
-# A converted RNN's loop needs a plan for each time step, in the same order on every run. So one
-# that may be in a file's loop keeps more, and keeps its oldest, which are wanted again first.
-LOOP_PLANS_FACTOR = 16
+Buffers = Sequence[TensorBuffer | None]  # None for an operand that is omitted
+Shapes = tuple[Shape | None, ...]
+
+_DYNAMIC = "dynamic"  # in place of a plan, where control flow has no fixed shapes
+_DYNAMIC_BYTES = 500
 
 
-class Stretch:
-    """`parameters` are the operands among `reads` whose values the shape rules need."""
+@dataclass
+class Preview:
+    """What planning ahead of a run has found so far."""
+
+    forms: Forms  # of the variables
+    executables: list[Executable] = field(default_factory=list)
+    visited: set[object] = field(default_factory=set)  # the called subgraphs that are done
+
+
+class Segment:
+    """`parameters` are the operands among `reads` whose values the shape rules need.
+
+    One that has control flow gives None wherever that cannot be planned, for any reason. The caller
+    then runs the operations apart, and meets any error only if a run really reaches it.
+    """
 
     def __init__(
         self,
-        scope: Scope,
+        planner: Planner,
+        subgraph: FoldedSubgraph,
         resolvers: Sequence[Resolver],
         reads: Sequence[int],
         writes: Sequence[int],
         parameters: Collection[int] = (),
-        is_called: bool = False,
+        is_entry: bool = False,
     ) -> None:
         self.reads, self.writes = reads, writes
-        self.plans: dict[Hashable, Planned] = {}
-        self._scope, self._resolvers = scope, resolvers
-        self._may_loop = is_called and not scope.may_omit
-        self._cached_bytes = 0
+        self.plans: dict[Hashable, Executable | str] = {}
+        self._planner, self._subgraph, self._resolvers = planner, subgraph, resolvers
+        self._is_entry, self._site = is_entry, object()
         self._parameters = [k for k, index in enumerate(reads) if index in parameters]
         used = {index for each in resolvers for index in each.operation.inputs}.union(writes)
-        self._constants = {index: scope.constants[index] for index in used & scope.constants.keys()}
-        self._accesses = [each for each in resolvers if each.operation.type in (READ, ASSIGN)]
-        self._variables = [scope.variables[k] for k in sorted(used & scope.variables.keys())]
-        self.is_stateful = bool(self._accesses or self._variables)
+        self._constants = {k: subgraph.constants[k] for k in used & subgraph.constants.keys()}
+        kinds = {each.operation.type for each in resolvers}
+        self.has_calls = not kinds.isdisjoint(CALLS)
+        self._has_resources = not kinds.isdisjoint((READ, ASSIGN, CALL_ONCE))
+        calls = (each for each in resolvers if each.operation.type in CALLS)
+        self.is_stateful = (
+            self._has_resources
+            or not used.isdisjoint(subgraph.variables)
+            or any(planner.uses_state(k) for each in calls for k in subgraph.callees(each))
+        )
 
-    def foresee(self, shapes: dict[int, Shape]) -> list[Step]:
-        if not self._parameters and all(index in shapes for index in self.reads):
-            given = tuple(shapes[index] for index in self.reads)
-            forms = self._likely_forms()
-            try:
-                plan = self._plan(
-                    (given, forms) if self.is_stateful else given, given, {}, forms
-                ).plan
-            except ModelError:
-                if not (self._may_omit() or self._accesses):
-                    raise
-            else:
-                shapes.update(zip(self.writes, (each.shape for each in plan.outputs), strict=False))
-                return plan.steps
-        elif not self._parameters and self._scope.may_omit:
-            self._check_claims(shapes)
-        return self.deferred()
+    def __call__(self, buffers: Buffers, run: Run) -> list[TensorBuffer] | None:
+        shapes = tuple([None if each is None else each.shape for each in buffers])
+        key: tuple[Hashable, ...] = shapes, run.state.forms if self.is_stateful else None
+        values = {}
+        if self._parameters:
+            values = {k: each.array for k in self._parameters if (each := buffers[k]) is not None}
+            key += tuple([array.tobytes() for array in values.values()])
+        plan = self.plans.get(key) or self._plan(key, shapes, values, run.state.forms)
+        if isinstance(plan, str):
+            return None
+        try:
+            return plan.execute(buffers, AS_BUFFERS, run)
+        except WrongGuess:
+            return None
+
+    def infer_shapes(self, shapes: dict[int, Shape], preview: Preview) -> list[Step] | None:
+        """Plans ahead, if the shapes of `reads` are known, and adds those of `writes`."""
+        if self._parameters or not all(index in shapes for index in self.reads):
+            if self._subgraph.rules.declared_shapes_bind and not self.has_calls:
+                self._check_claims(shapes)
+            return None
+        given = tuple(shapes[index] for index in self.reads)
+        try:
+            plan = self._warm_plan(given, preview)
+        except ModelError:
+            if self._may_omit() or self._has_resources:
+                return None  # a run may yet find the rule kept
+            raise
+        if plan:
+            preview.executables.append(plan)
+            shapes.update(zip(self.writes, (k.form.shape for k in plan.outputs), strict=False))
+        return plan.steps if plan else None
 
     def deferred(self) -> list[Step]:
-        return [self._scope.step("deferred", [each.position for each in self._resolvers])]
+        return [self._subgraph.step("deferred", [each.position for each in self._resolvers])]
 
-    def __call__(self, arrays: Values, spares: Values | None, run: Run) -> list[Array]:
-        key: Hashable
-        key = shapes = tuple([None if array is None else array.shape for array in arrays])
-        values = {k: array for k in self._parameters if (array := arrays[k]) is not None}
-        if self._parameters:
-            key = (shapes, *[(each.dtype.byteorder, each.tobytes()) for each in values.values()])
-        forms: Forms = ()
-        if self.is_stateful:
-            forms = self.forms(arrays, run.state)
-            key = key, forms
-        planned = self.plans.get(key) or self._plan(key, shapes, values, forms)
-        run.steps[self] = planned.plan.steps
-        compute = partial(run.step_through, self, planned.plan) if run.is_stepwise else None
-        if not self.is_stateful:
-            return planned.runner(arrays, spares, compute)
-        state, ledger = run.state.values, planned.ledger
-        results = planned.runner([*arrays, *(state[k] for k in ledger.loaded)], None, compute)
-        state.update(zip(ledger.stored, results[len(self.writes) :], strict=True))
-        return results[: len(self.writes)]
-
-    def forms(self, arrays: Values, state: State) -> Forms:
-        """Those of its variables that have a value."""
-        given = dict(zip(self.reads, arrays, strict=False))
-        return state.forms(self._keys(given))
-
-    def _keys(self, given: Mapping[int, Array | None]) -> Iterable[Key]:
-        handles = (each.operation.inputs[-1] for each in self._accesses)
-        values = (self._constants[k].value if k in self._constants else given[k] for k in handles)
-        return dict.fromkeys([*self._variables, *map(resource_key, values)])
-
-    def _likely_forms(self) -> Forms:
-        """A resource variable usually has the shape that the file stores for what reads it."""
-        scope = self._scope
-        indices: dict[Key, int] = {key: key[1] for key in self._variables}
-        for each in self._accesses:
-            for index in each.operation.outputs:
-                indices[resource_key(scope.constants[each.operation.inputs[-1]].value)] = index
-        operands = (
-            (k, scope.subgraph.operands[indices[k]]) for k in self._keys({}) if k in indices
-        )
-        return tuple((key, (each.dtype, each.fixed_shape)) for key, each in operands)
+    def _warm_plan(self, shapes: Shapes, preview: Preview) -> Executable | None:
+        """The plan that follows any with a CALL_ONCE in it."""
+        while True:
+            before = preview.forms
+            plan = self._plan((shapes, before if self.is_stateful else None), shapes, {}, before)
+            if isinstance(plan, str):
+                return None
+            preview.forms = before if plan.forms_after is None else plan.forms_after
+            if calls_made(preview.forms) == calls_made(before):
+                return plan
 
     def _may_omit(self) -> bool:
-        """Whether a request could leave out an optional input, and so mend a broken shape rule."""
-        operands = self._scope.subgraph.operands
-        return self._scope.may_omit and any(
+        """Whether a request could leave out an optional input."""
+        operands = self._subgraph.operands
+        return self._subgraph.rules.inputs_may_be_omitted and any(
             slot.optional and operands[index].lifetime is Lifetime.SUBGRAPH_INPUT
             for each in self._resolvers
             for slot, index in zip(each.slots, each.operation.inputs, strict=True)
@@ -127,69 +127,54 @@ class Stretch:
         tensors = self._constants.copy()
         for index, shape in zip(self.reads, shapes, strict=True):
             if shape is not None:
-                tensors[index] = Tensor(index, self._scope.subgraph.operands[index], shape)
-                check_tensor(tensors[index], self._scope.options.limits)
+                tensors[index] = Tensor(index, self._subgraph.operands[index], shape)
+                check_tensor(tensors[index], self._planner.options.limits)
         return tensors
 
     def _check_claims(self, shapes: dict[int, Shape]) -> None:
         """Asks the drivers about those operations whose own inputs are known."""
+        if self._parameters:
+            return
         tensors = self._tensors([shapes.get(index) for index in self.reads])
         unknown = set(self.reads).difference(tensors)
-        operands = self._scope.subgraph.operands
         for resolver in self._resolvers:
             if unknown.isdisjoint(resolver.operation.inputs):
                 try:
-                    self._scope.partitioner.claimants(resolver.resolve(tensors))
+                    self._subgraph.partitioner.claimants(resolver.resolve(tensors))
                     continue
                 except ModelError:
                     pass  # a request may yet omit the input that is at fault
             for index in resolver.operation.outputs:
                 if index in shapes:
-                    tensors[index] = Tensor(index, operands[index], shapes[index])
+                    tensors[index] = Tensor(index, self._subgraph.operands[index], shapes[index])
                 else:
                     unknown.add(index)
         shapes.update({index: tensors[index].shape for index in self.writes if index in tensors})
 
     def _plan(
-        self, key: Hashable, shapes: Sequence[Shape | None], values: dict[int, Array], forms: Forms
-    ) -> Planned:
-        with self._scope.planning:
-            if key not in self.plans:
-                planned = self._make_plan(shapes, values, Ledger(dict(forms)))
-                self._cached_bytes += planned.plan.arena_bytes
-                most = self._scope.options.limits.cached_plans
-                most *= LOOP_PLANS_FACTOR if self._may_loop else 1
-                while self.plans and (
-                    len(self.plans) >= most or self._cached_bytes > MAX_CACHED_BYTES
-                ):
-                    dropped = next(reversed(self.plans) if self._may_loop else iter(self.plans))
-                    self._cached_bytes -= self.plans.pop(dropped).plan.arena_bytes
-                self.plans[key] = planned
-            return self.plans[key]
+        self, key: Hashable, shapes: Shapes, values: Mapping[int, Array], forms: Forms
+    ) -> Executable | str:
+        planner = self._planner
+        with planner.lock:
+            if key in self.plans:
+                return self.plans[key]
+            try:
+                plan = self._make_plan(shapes, values, forms)
+            except NnexecError as error:
+                if isinstance(error, MemoryError) or not self.has_calls:
+                    raise
+                planner.cache.add(self.plans, key, _DYNAMIC, _DYNAMIC_BYTES, self._is_entry)
+                return _DYNAMIC
+            plan.site = self._site
+            if not planner.cache.is_compiling:
+                plan.drop_layout()
+            planner.cache.add(self.plans, key, plan, plan.nbytes, self._is_entry)
+            return plan
 
-    def _make_plan(
-        self, shapes: Sequence[Shape | None], values: dict[int, Array], ledger: Ledger
-    ) -> Planned:
-        scope, tensors = self._scope, self._tensors(shapes)
-        inputs = [tensors.get(index) for index in self.reads]
-        given = {tensors[self.reads[k]]: value for k, value in values.items()}
-        known = {tensor: np.array(value, tensor.dtype) for tensor, value in given.items()}
-        trace = Trace(scope, tensors, known, ledger)
-        for resolver in self._resolvers:
-            trace.add(resolver)
-        outputs = list(map(trace.result, self.writes))
-        nodes = trace.nodes + ledger.commit()
-        inputs += ledger.loaded.values()
-        outputs += ledger.stored.values()
-        presets = {tensor: value for tensor, value in trace.known.items() if tensor not in given}
-        if presets:
-            used = {tensor for node in nodes for tensor in node.inputs}.union(outputs)
-            presets = {tensor: value for tensor, value in presets.items() if tensor in used}
-        # What must outlast a run is placed as both an input and an output.
-        lasting = [*outputs, *presets, *ledger.loaded.values()]
-        scope.examine(nodes)
-        stages = scope.partitioner.stages(nodes, outputs)
-        plan = make_plan(stages, [*inputs, *presets], lasting, scope.options)
-        for step in plan.steps:
-            step.subgraph = scope.number
-        return Planned(replace(plan, inputs=inputs, outputs=outputs), presets, ledger)
+    def _make_plan(self, shapes: Shapes, values: Mapping[int, Array], forms: Forms) -> Executable:
+        tensors = self._tensors(shapes)
+        parameters = {tensors[self.reads[k]]: value.copy() for k, value in values.items()}
+        ends, used_forms = (self.reads, self.writes), forms if self.is_stateful else None
+        return self._planner.plan(
+            self._subgraph, self._resolvers, tensors, ends, parameters, used_forms
+        )

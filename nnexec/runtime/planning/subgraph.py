@@ -1,87 +1,82 @@
-"""What all the pieces of one subgraph share."""
+"""What is known of a subgraph before any shapes are: its constants, variables and operations."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
-from itertools import chain
-from threading import Lock
 
 from nnexec.arithmetic.overflow import warn_of_overflow
-from nnexec.drivers.protocol import Driver, Options, Step
-from nnexec.graph import Dialect, Lifetime, Model, OperandType
+from nnexec.drivers.protocol import Options
+from nnexec.graph import Lifetime, Model
 from nnexec.ops.definitions.control import CALL_ONCE
 from nnexec.ops.definitions.variables import ASSIGN, READ
 from nnexec.ops.node import AnyNode, Node
 from nnexec.ops.resolution import Resolver, constant_tensors
-from nnexec.runtime.planning.folding import Derivation, Folder
+from nnexec.ops.rules import RULES
+from nnexec.program.plan import Step
+from nnexec.runtime.planning.folding import Derivation, Folder, parameters_of
+from nnexec.runtime.planning.gathering import gather_around
 from nnexec.runtime.planning.partition import Partitioner
 
 RUNTIME = "runtime"  # in place of a driver's name
-_INT16_TABLE_BYTES = 2**17
 
 
-class Scope:
-    """In a file, `subgraph` has the folded constants, and `resolvers` lacks their operations."""
+class FoldedSubgraph:
+    """`operands` has the folded constants, and `resolvers` lacks the operations that gave them."""
 
     def __init__(
-        self, model: Model, number: int, drivers: Sequence[Driver], options: Options, folder: Folder
+        self, model: Model, number: int, options: Options, folder: Folder, partitioner: Partitioner
     ) -> None:
-        self.model = model
-        self.number = number
-        self.may_omit = model.dialect is Dialect.NNAPI
-        subgraph = model.subgraphs[number]
-        operands = list(subgraph.operands)
+        self.number, self.rules, self.partitioner = number, RULES[model.dialect], partitioner
+        graph = model.subgraphs[number]
+        self.inputs, self.outputs, self._operations = graph.inputs, graph.outputs, graph.operations
+        self.operands = operands = list(graph.operands)
         self.constants = constant_tensors(operands)
         self.resolvers = [
             Resolver(
                 operands, position, operation, model.dialect, options.arithmetic, options.limits
             )
-            for position, operation in enumerate(subgraph.operations)
+            for position, operation in enumerate(graph.operations)
         ]
-        if not self.may_omit:
+        if self.rules.folds_constants:
             self.resolvers = folder.fold(self.resolvers, operands, self.constants)
-        self.subgraph = replace(subgraph, operands=tuple(operands))
+        # What is the same in every run: the constants, and the operands that are always omitted.
         self.fixed = {k for k, each in enumerate(operands) if each.lifetime is Lifetime.NO_VALUE}
         self.fixed.update(self.constants)
         self.derivation = Derivation(self.resolvers, self.fixed)
         self.variables = {
             k: (number, k) for k, each in enumerate(operands) if each.lifetime is Lifetime.VARIABLE
         }
-        self.is_stateful = bool(self.variables) or any(
-            each.type in (READ, ASSIGN, CALL_ONCE) for each in subgraph.operations
+        self.has_state = bool(self.variables) or any(
+            each.type in (READ, ASSIGN, CALL_ONCE) for each in graph.operations
         )
-        self.drivers = drivers
-        self.options = options
-        self.planning = Lock()  # so that weights are packed once, and drivers need no lock
-        self.partitioner = Partitioner(model, number, drivers, options)
+        if partitioner.has_devices and not self.has_state:
+            self.resolvers = gather_around(self.resolvers, list(map(self.is_cut, self.resolvers)))
+        self._name = model.name + (f": subgraph {number}" if number else "")
         self._examined: set[int] = set()
+
+    def is_cut(self, resolver: Resolver) -> bool:
+        """Whether the operation's results may have shapes that only its inputs' values decide."""
+        if resolver in self.derivation.operations:
+            return False
+        if resolver.entry.data_dependent and resolver.operation.type not in (READ, ASSIGN):
+            return True
+        varying = (k for k in parameters_of(resolver) if k not in self.fixed)
+        return not self.derivation.derived.issuperset(varying)
+
+    def callees(self, resolver: Resolver) -> list[int]:
+        references = (self.operands[index].subgraph for index in resolver.operation.inputs)
+        return [number for number in references if number is not None]
+
+    def arguments(self, resolver: Resolver) -> list[int]:
+        """The inputs of an IF or a WHILE, without the references to subgraphs."""
+        return [k for k in resolver.operation.inputs if self.operands[k].subgraph is None]
 
     def examine(self, nodes: Sequence[AnyNode]) -> None:
         """Warns of each operation once, however many plans hold it."""
-        place = self.model.name + (f": subgraph {self.number}" if self.number else "")
         for node in nodes:
             if node.index not in self._examined:
-                warn_of_overflow(node, place)
+                warn_of_overflow(node, self._name)
         self._examined.update(node.index for node in nodes)
 
-    def repeated_bytes(self) -> int:
-        """Roughly what drivers may hold beyond the model's size, since each operation packs the
-        constants that it reads, and a function of int16 is a table."""
-        reads = [each.operation.inputs for each in self.resolvers]
-        uses = Counter(chain.from_iterable(reads))
-        constants = ((self.constants.get(k), n) for k, n in uses.items() if n > 1)
-        copies = sum(
-            (n - 1) * each.value.nbytes for each, n in constants if each and each.value is not None
-        )
-        operands, int16 = self.subgraph.operands, OperandType.TENSOR_QUANT16_SYMM
-        tables = sum(
-            operands[each[0]].type is int16
-            for each in reads
-            if len(each) in (1, 2) and self.fixed.issuperset(each[1:])
-        )
-        return copies + tables * _INT16_TABLE_BYTES
-
     def step(self, name: str, positions: Sequence[int], driver: str = RUNTIME) -> Step:
-        """Stands for operations that no plan holds."""
-        nodes = tuple(Node(k, self.subgraph.operations[k].type, None, (), ()) for k in positions)
+        """Stands for operations that no driver has specialized."""
+        nodes = tuple(Node(k, self._operations[k].type, None, (), ()) for k in positions)
         return Step(name, driver, nodes, (), (), subgraph=self.number)

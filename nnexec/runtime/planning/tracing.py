@@ -1,89 +1,198 @@
-"""Turns a stretch's operations into the nodes of one plan."""
+"""Follows operations in order, with known shapes, and writes down the nodes that they become."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from nnexec.errors import ExecutionError, ModelError
-from nnexec.graph import Array
+from nnexec.graph import Array, Lifetime
+from nnexec.ops.definitions.control import CALLS
 from nnexec.ops.definitions.variables import ASSIGN, READ
-from nnexec.ops.node import AnyNode, Tensor
+from nnexec.ops.node import AnyNode, Node, Tensor
 from nnexec.ops.resolution import Resolver, Tensors
-from nnexec.runtime.planning.folding import compute, parameters_of, reads_shape
-from nnexec.runtime.planning.subgraph import Scope
-from nnexec.runtime.running.state import Ledger
+from nnexec.ops.tensors import temporary
+from nnexec.program.plan import Item, View
+from nnexec.runtime.planning import control_flow
+from nnexec.runtime.planning.folding import compute, is_pure, parameters_of, reads_shape
+from nnexec.runtime.planning.loop_slices import LoopSlices
+from nnexec.runtime.planning.subgraph import FoldedSubgraph
+from nnexec.runtime.planning.variables import resource_key
 
 _SMALL_BYTES = 2**14
 
 
-class Trace:
-    """`known` has the values that hold for this plan alone.
+class Nodes(NamedTuple):
+    """A straight run of one subgraph's nodes, which drivers have yet to turn into steps."""
 
-    A tensor has one of them as its `value` only while a shape rule reads it as a parameter.
-    Otherwise a driver would take it for a constant of the model.
+    subgraph: FoldedSubgraph
+    place: str
+    nodes: list[AnyNode]
+
+
+@dataclass
+class Trace:
+    """What all the subgraphs of one plan write to.
+
+    `known` has the values that hold for this plan alone. A tensor has one of them as its `value`
+    only while a shape rule reads it, or a driver would take it for a constant of the model.
     """
 
+    subgraph: Callable[[int], FoldedSubgraph]
+    known: dict[Tensor, Array]
+    variables: dict[Hashable, Tensor]  # the present value of each that has one
+    items: list[Item | Nodes] = field(default_factory=list)
+    guards: set[AnyNode] = field(default_factory=set)  # see `LoopSlices`
+    spare: set[AnyNode] = field(default_factory=set)  # to be dropped, if nothing reads their result
+
+
+class Tracer:
+    """Traces one call of one subgraph. `place` names the calls that lead to it."""
+
     def __init__(
-        self, scope: Scope, tensors: Tensors, known: Mapping[Tensor, Array], ledger: Ledger
+        self,
+        trace: Trace,
+        subgraph: FoldedSubgraph,
+        tensors: Tensors,
+        place: str = "",
+        loop_depth: int = 0,
     ) -> None:
-        self.nodes: list[AnyNode] = []
-        self.tensors, self.known = tensors, dict(known)
-        self._scope, self._ledger = scope, ledger
-        self._variables = {k: key for k, key in scope.variables.items() if k not in tensors}
+        self.trace, self.subgraph, self.tensors = trace, subgraph, tensors
+        self.place, self.loop_depth = place, loop_depth
+        self._variables = {k: key for k, key in subgraph.variables.items() if k not in tensors}
+        self._slices = None
+        if loop_depth:
+            self._slices = LoopSlices(subgraph, tensors, trace.known, trace.guards, trace.spare)
 
     def add(self, resolver: Resolver) -> None:
-        if not self.known:
-            return self._add(resolver)
+        if resolver.operation.type in CALLS:
+            control_flow.inline(self, resolver)
+            return
+        nodes = self._slices.rewrite(resolver) if self._slices else None
+        if nodes is None:
+            nodes = self._resolve_with_known_values(resolver)
+        if self._slices:
+            self._slices.note(nodes)
+        items = self.trace.items
+        # A call ends with an item of another kind, or leaves another place.
+        if not (items and isinstance(items[-1], Nodes) and items[-1].place is self.place):
+            items.append(Nodes(self.subgraph, self.place, []))
+        assert isinstance(items[-1], Nodes)
+        items[-1].nodes.extend(nodes)
+
+    def optional(self, index: int) -> Tensor | None:
+        """None if the operand is omitted."""
+        if self._slices:
+            self._slices.require_whole([index])
+        if index in self._variables:
+            return self.trace.variables[self._variables[index]]
+        return self.tensors.get(index)
+
+    def result(self, index: int) -> Tensor:
+        if (tensor := self.optional(index)) is None:
+            raise ModelError(f"operand {index} is wanted as a result, but is omitted")
+        return tensor
+
+    def bind(self, index: int, source: Tensor) -> None:
+        """Gives an operand the value of another subgraph's tensor, without a copy."""
+        operand = self.subgraph.operands[index]
+        if self.subgraph.rules.declared_shapes_bind and not operand.admits(source.shape):
+            raise control_flow.DynamicError
+        if source.value is not None:
+            operand = replace(operand, lifetime=Lifetime.CONSTANT_COPY, value=source.value)
+        tensor = self.tensors[index] = Tensor(index, operand, source.shape)
+        if source in self.trace.known:
+            self.trace.known[tensor] = self.trace.known[source]
+        elif source.value is None:
+            self.trace.items.append(View(source, tensor))
+
+    def call(
+        self, place: str, number: int, arguments: Sequence[Tensor | None], loop_depth: int
+    ) -> list[Tensor]:
+        """Traces another subgraph in line, and returns its outputs."""
+        callee = self.trace.subgraph(number)
+        place = f"{place}subgraph {number}: "
+        inner = Tracer(self.trace, callee, callee.constants.copy(), place, loop_depth)
+        for index, argument in zip(callee.inputs, arguments, strict=True):
+            if argument:
+                inner.bind(index, argument)
+        for resolver in callee.resolvers:
+            inner.add(resolver)
+        return list(map(inner.result, callee.outputs))
+
+    def _resolve_with_known_values(self, resolver: Resolver) -> list[AnyNode]:
+        known = self.trace.known
+        if not known:
+            return self._resolve(resolver)
         # A rule that depends on data reads that too, but its nodes never reach a driver.
         read = (
             resolver.operation.inputs if resolver.entry.data_dependent else parameters_of(resolver)
         )
-        given = map(self.tensors.get, read)
-        shown = [tensor for tensor in given if tensor and tensor in self.known]
+        shown = [tensor for tensor in map(self.tensors.get, read) if tensor and tensor in known]
         for tensor in shown:
-            tensor.value = self.known[tensor]
-        self._add(resolver)
+            tensor.value = known[tensor]
+        nodes = self._resolve(resolver)
         for tensor in shown:
             tensor.value = None
+        return nodes
 
-    def result(self, index: int) -> Tensor:
-        if index in self._variables:
-            operand = self._scope.subgraph.operands[index]
-            return self._ledger.current(self._variables[index], index, operand)
-        if index not in self.tensors:
-            raise ModelError(f"operand {index} is wanted as a result, but is omitted")
-        return self.tensors[index]
-
-    def _add(self, resolver: Resolver) -> None:
-        operands, position = self._scope.subgraph.operands, resolver.position
-        updated = self._variables and dict.fromkeys(
-            index for index in resolver.operation.inputs if index in self._variables
-        )
-        for index in updated:
-            self.nodes.append(
-                self._ledger.read(position, self._variables[index], index, operands[index])
-            )
-            self.tensors[index] = self.nodes[-1].output
-            self._ledger.assign(position, self._variables[index], self.tensors[index])
+    def _resolve(self, resolver: Resolver) -> list[AnyNode]:
+        copies = self._copy_variable_tensors(resolver) if self._variables else []
         if resolver.operation.type in (READ, ASSIGN):
-            self.nodes += self._ledger.access(resolver, operands, self.tensors)
-            return
+            return [*copies, self._access_resource(resolver)]
         nodes = resolver.resolve(self.tensors)
-        if not (resolver in self._scope.derivation.operations and self._fold(resolver, nodes)):
-            self.nodes += nodes
+        if self._may_fold(resolver) and self._fold(resolver, nodes):
+            return copies
+        if resolver.entry.data_dependent:
+            raise control_flow.DynamicError
+        return copies + nodes
+
+    def _copy_variable_tensors(self, resolver: Resolver) -> list[AnyNode]:
+        """The operation updates the copies, which then are the variables."""
+        nodes: list[AnyNode] = []
+        for index in dict.fromkeys(k for k in resolver.operation.inputs if k in self._variables):
+            key = self._variables[index]
+            nodes.append(self._read(resolver, self.trace.variables[key], index))
+            self.trace.variables[key] = self.tensors[index]
+        return nodes
+
+    def _access_resource(self, resolver: Resolver) -> AnyNode:
+        *given, handle = (self.tensors[index] for index in resolver.operation.inputs)
+        key, variables = resource_key(handle.value), self.trace.variables
+        if given:
+            variables[key] = temporary(given[0], given[0].shape)
+            return Node(resolver.position, ASSIGN, None, (given[0],), (variables[key],))
+        (index,) = resolver.operation.outputs
+        if key not in variables:
+            raise ModelError(f"{resolver}: its variable, {handle}, has not been assigned a value")
+        held, wanted = variables[key].dtype, self.subgraph.operands[index].dtype
+        if held != wanted:
+            raise ModelError(f"{resolver}: its variable, {handle}, holds {held}, not {wanted}")
+        return self._read(resolver, variables[key], index)
+
+    def _read(self, resolver: Resolver, value: Tensor, index: int) -> AnyNode:
+        self.tensors[index] = Tensor(index, self.subgraph.operands[index], value.shape)
+        return Node(resolver.position, READ, None, (value,), (self.tensors[index],))
+
+    def _may_fold(self, resolver: Resolver) -> bool:
+        """What follows from shapes and, in a called subgraph, from arguments that are known."""
+        if resolver in self.subgraph.derivation.operations:
+            return True
+        return bool(self.place) and self.subgraph.rules.folds_constants and is_pure(resolver)
 
     def _fold(self, resolver: Resolver, nodes: list[AnyNode]) -> bool:
         """A large result that no shape depends on is left to the drivers."""
-        outputs = resolver.operation.outputs
+        outputs, known = resolver.operation.outputs, self.trace.known
         if not reads_shape(resolver):
-            given = (self.tensors.get(index) for index in resolver.operation.inputs)
-            if any(each and each.value is None and each not in self.known for each in given):
+            given = map(self.tensors.get, resolver.operation.inputs)
+            if any(each and each.value is None and each not in known for each in given):
                 return False
             is_large = sum(each.nbytes for each in nodes[-1].outputs) > _SMALL_BYTES
-            if is_large and self._scope.derivation.needed.isdisjoint(outputs):
+            if is_large and self.subgraph.derivation.needed.isdisjoint(outputs):
                 return False
         try:
-            values = compute(resolver, nodes, lambda k: np.asarray(self.known.get(k, k.value)))
+            values = compute(resolver, nodes, lambda k: np.asarray(known.get(k, k.value)))
         except MemoryError:  # which is no fault of the model
             raise
         except ExecutionError as error:
@@ -93,5 +202,5 @@ class Trace:
             resolver.settle(self.tensors, results)
         for index, result in zip(outputs, results, strict=True):
             self.tensors[index].value = None
-            self.known[self.tensors[index]] = result
+            known[self.tensors[index]] = result
         return True

@@ -1,4 +1,4 @@
-"""IF, WHILE and CALL_ONCE, which call the routines of other subgraphs."""
+"""IF, WHILE and CALL_ONCE in Python, for when their shapes are not fixed."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -6,125 +6,127 @@ from contextlib import suppress
 from time import perf_counter
 from typing import Protocol
 
-import numpy as np
-
-from nnexec.drivers.protocol import Step
-from nnexec.errors import DeadlineError, ExecutionError, ModelError, NnexecError
-from nnexec.graph import Array, Lifetime, Shape
-from nnexec.ops.resolution import format_shape
-from nnexec.runtime.planning.subgraph import Scope
-from nnexec.runtime.running.run import Frame, Run, Values
+from nnexec._kernels.call import Run, State, TensorBuffer
+from nnexec.errors import ExecutionError, ModelError, NnexecError
+from nnexec.graph import Shape
+from nnexec.ops.resolution import Resolver, format_shape
+from nnexec.program.executable import deadline_error, loop_error
+from nnexec.program.plan import Step
+from nnexec.runtime.planning.planner import Planner
+from nnexec.runtime.planning.segment import Buffers, Preview, Segment
+from nnexec.runtime.planning.subgraph import FoldedSubgraph
+from nnexec.runtime.planning.variables import FLAG, call_once_key
 
 
 class Callee(Protocol):
-    def foresee(self, inputs: Sequence[Shape | None]) -> list[Step]: ...
+    def preview_call(self, inputs: Sequence[Shape | None], preview: Preview) -> list[Step]: ...
 
-    def __call__(self, arrays: Values, frame: Frame, run: Run) -> list[Array]: ...
+    def __call__(self, buffers: Buffers, run: Run) -> list[TensorBuffer]: ...
 
 
 class Control(ABC):
-    def __init__(self, scope: Scope, position: int, routine: Callable[[int], Callee]) -> None:
-        operation, operands = scope.subgraph.operations[position], scope.subgraph.operands
-        self.reads = [k for k in operation.inputs if operands[k].lifetime is not Lifetime.SUBGRAPH]
-        self.writes = operation.outputs
-        references = (operands[k].subgraph for k in operation.inputs)
-        self._numbers = [number for number in references if number is not None]
-        self._callees = list(map(routine, self._numbers))
-        self._operands = operands
-        self._is_nnapi = scope.may_omit  # a file's own shapes are only hints
-        self._steps = [scope.step(operation.type.lower(), [position])]
+    """It first tries the operation as a program of its own. `schedule` gives a subgraph's."""
+
+    def __init__(
+        self,
+        planner: Planner,
+        subgraph: FoldedSubgraph,
+        resolver: Resolver,
+        schedule: Callable[[int], Callee],
+    ) -> None:
+        self.reads, self.writes = subgraph.arguments(resolver), resolver.operation.outputs
+        self.steps = [subgraph.step(resolver.operation.type.lower(), [resolver.position])]
+        self._subgraph, self._numbers = subgraph, subgraph.callees(resolver)
+        self._callees = list(map(schedule, self._numbers))
+        varying = {k: at for at, k in enumerate(self.reads) if k not in subgraph.fixed}
+        self._positions = list(varying.values())
+        self._segment = None
+        if planner.can_inline:
+            self._segment = Segment(planner, subgraph, [resolver], list(varying), self.writes)
 
     @abstractmethod
-    def _results(self, arrays: Values, run: Run) -> Values: ...
+    def _results(self, buffers: Buffers, run: Run) -> Buffers: ...
 
-    @abstractmethod
-    def _arguments(self) -> Sequence[int]: ...
+    def _arguments(self) -> Sequence[int]:
+        return self.reads
 
-    def foresee(self, shapes: dict[int, Shape]) -> list[Step]:
-        steps = list(self._steps)
+    def infer_shapes(self, shapes: dict[int, Shape], preview: Preview) -> list[Step]:
+        if self._segment and (steps := self._segment.infer_shapes(shapes, preview)) is not None:
+            return steps
+        steps, operands = list(self.steps), self._subgraph.operands
+        given = [shapes.get(index) for index in self._arguments()]
         for callee in self._callees:
             # A subgraph that these shapes do not suit may be one that is never called with them.
             with suppress(ModelError):
                 try:
-                    steps += callee.foresee([shapes.get(index) for index in self._arguments()])
+                    steps += callee.preview_call(given, preview)
                 except NnexecError as error:
-                    raise error._within(self._steps[0].nodes[0]) from None
+                    raise error._within(self.steps[0].nodes[0]) from None
+        if not self._subgraph.rules.declared_shapes_bind:  # the file's hints are the best guess
+            shapes.update({index: operands[index].fixed_shape for index in self.writes})
         return steps
 
-    def __call__(self, arrays: Values, spares: Values | None, run: Run) -> list[Array]:
-        run.steps[self] = self._steps
+    def __call__(self, buffers: Buffers, run: Run) -> list[TensorBuffer]:
+        if self._segment:
+            results = self._segment([buffers[k] for k in self._positions], run)
+            if results is not None:
+                return results
+        if run.record is not None:
+            run.record[self] = self, None
         try:
-            results = self._results(arrays, run)
-            spares = spares or [None] * len(self.writes)
-            return list(map(self._copy, self.writes, results, spares))
+            return list(map(self._checked, self.writes, self._results(buffers, run)))
         except NnexecError as error:
-            raise error._within(self._steps[0].nodes[0]) from None
+            raise error._within(self.steps[0].nodes[0]) from None
 
-    def _copy(self, index: int, result: Array | None, spare: Array | None) -> Array:
+    def _checked(self, index: int, result: TensorBuffer | None) -> TensorBuffer:
         if result is None:
             raise ExecutionError(f"the value of its output, operand {index}, is omitted")
-        if self._is_nnapi and not self._operands[index].admits(result.shape):
-            declared = format_shape(self._operands[index].shape)
+        operand = self._subgraph.operands[index]
+        if self._subgraph.rules.declared_shapes_bind and not operand.admits(result.shape):
             raise ExecutionError(
                 f"its output, operand {index}, comes out with shape {list(result.shape)}, "
-                f"but is declared as {declared}"
+                f"but is declared as {format_shape(operand.shape)}"
             )
-        if spare is None or spare.shape != result.shape:
-            return np.array(result)
-        spare[...] = result
-        return spare
+        return result
 
 
-def _holds(condition: Array | None) -> bool:
+def _holds(condition: TensorBuffer | None) -> bool:
     if condition is None:
         raise ExecutionError("its condition is omitted")
-    if condition.size != 1:
+    if condition.form.nbytes != 1:
         raise ExecutionError(f"its condition has shape {list(condition.shape)}, not one element")
-    return bool(condition)
+    return condition.is_true
 
 
 class Branch(Control):
     def _arguments(self) -> Sequence[int]:
         return self.reads[1:]
 
-    def _results(self, arrays: Values, run: Run) -> Values:
-        arm = 0 if _holds(arrays[0]) else 1
-        return self._callees[arm](arrays[1:], run.frames[self, arm], run)
+    def _results(self, buffers: Buffers, run: Run) -> Buffers:
+        return self._callees[0 if _holds(buffers[0]) else 1](buffers[1:], run)
 
 
 class Loop(Control):
-    def _arguments(self) -> Sequence[int]:
-        return self.reads
-
-    def _results(self, arrays: Values, run: Run) -> Values:
+    def _results(self, buffers: Buffers, run: Run) -> Buffers:
         condition, body = self._callees
-        # The body writes into one frame while it reads the last iteration's values in the other.
-        tested, current, previous = (run.frames[self, k] for k in range(3))
-        state = list(arrays)
-        limit = perf_counter() + run.loop_timeout
-        while _holds(condition(state, tested, run)[0]):
-            if perf_counter() > limit:
-                raise DeadlineError(f"the loop did not end within {run.loop_timeout:g} s")
-            run.check_deadline()
-            carried = body(state, current, run)
+        state, limit, deadline = list(buffers), perf_counter() + run.loop_seconds, run.deadline
+        while _holds(condition(state, run)[0]):
+            now = perf_counter()
+            if now > limit:
+                raise loop_error(run.loop_seconds)
+            if deadline is not None and now > deadline:
+                raise deadline_error()
+            carried = body(state, run)
             state[: len(carried)] = carried
-            current, previous = previous, current
-        return state[: len(self.writes)]
+        return state
 
 
 class Once(Control):
-    def _arguments(self) -> Sequence[int]:
-        return ()
-
-    def _results(self, arrays: Values, run: Run) -> Values:
-        if self._numbers[0] not in run.state.called:
-            self._callees[0]((), {}, run)
-            run.state.called.add(self._numbers[0])
+    def _results(self, buffers: Buffers, run: Run) -> Buffers:
+        if (key := call_once_key(self._numbers[0])) not in run.state.values:
+            self._callees[0]((), run)
+            run.state = State(run.state.values | {key: TensorBuffer.copy_of(FLAG)})
         return ()
 
 
-CONTROLS: dict[str, Callable[[Scope, int, Callable[[int], Callee]], Control]] = {
-    "IF": Branch,
-    "WHILE": Loop,
-    "CALL_ONCE": Once,
-}
+CONTROLS: dict[str, type[Control]] = {"IF": Branch, "WHILE": Loop, "CALL_ONCE": Once}

@@ -1,52 +1,61 @@
-"""An operation that runs without a plan."""
+"""An operation whose shapes depend on its data. Its reference function needs no plan."""
 
 from collections.abc import Sequence
+from time import perf_counter, perf_counter_ns
 
 import numpy as np
 
-from nnexec.drivers.protocol import Step
+from nnexec._kernels.call import Run, TensorBuffer
 from nnexec.drivers.reference import ReferenceDriver, evaluate
-from nnexec.graph import Array, Shape
+from nnexec.graph import Shape
 from nnexec.ops.limits import check_tensor
 from nnexec.ops.node import Tensor
 from nnexec.ops.resolution import Resolver
+from nnexec.program.executable import deadline_error
+from nnexec.program.plan import Step
 from nnexec.runtime.planning.partition import UnclaimedError
-from nnexec.runtime.planning.subgraph import Scope
-from nnexec.runtime.running.run import Run, Values
+from nnexec.runtime.planning.planner import Planner
+from nnexec.runtime.planning.segment import Buffers, Preview
+from nnexec.runtime.planning.subgraph import FoldedSubgraph
 
 
 class Immediate:
-    """An operation whose shapes depend on its data. Its reference function needs no plan."""
-
-    def __init__(self, scope: Scope, resolver: Resolver, reads: Sequence[int]) -> None:
+    def __init__(
+        self, planner: Planner, subgraph: FoldedSubgraph, resolver: Resolver, reads: Sequence[int]
+    ) -> None:
         self.reads, self.writes = reads, resolver.operation.outputs
-        self._scope, self._resolver = scope, resolver
+        self._planner, self._subgraph, self._resolver = planner, subgraph, resolver
         name = f"numpy_{resolver.operation.type.lower()}"
-        self._steps = [scope.step(name, [resolver.position], ReferenceDriver.name)]
+        self.steps = [subgraph.step(name, [resolver.position], ReferenceDriver.name)]
 
-    def foresee(self, shapes: dict[int, Shape]) -> list[Step]:
-        if all(driver.name != ReferenceDriver.name for driver in self._scope.drivers):
+    def infer_shapes(self, shapes: dict[int, Shape], preview: Preview) -> list[Step]:
+        if all(driver.name != ReferenceDriver.name for driver in self._planner.drivers):
             cause = "its shapes depend on its data, which only the reference driver allows"
             raise UnclaimedError(f"not supported: {self._resolver}: {cause}")
-        return self._steps
+        return self.steps
 
-    def __call__(self, arrays: Values, spares: Values | None, run: Run) -> list[Array]:
-        run.steps[self] = self._steps
-        results: list[Array] = []
-        run.perform(self, 0, lambda: results.extend(self._evaluate(arrays)))
+    def __call__(self, buffers: Buffers, run: Run) -> list[TensorBuffer]:
+        if run.deadline is not None and perf_counter() > run.deadline:
+            raise deadline_error()
+        start = perf_counter_ns()
+        results = self._evaluate(buffers)
+        if run.record is not None:
+            _, times = run.record.setdefault(self, (self, [0]))
+            times[0] += perf_counter_ns() - start
         return results
 
-    def _evaluate(self, arrays: Values) -> list[Array]:
-        scope, resolver = self._scope, self._resolver
-        tensors = {k: scope.constants[k] for k in resolver.operation.inputs if k in scope.constants}
-        for index, array in zip(self.reads, arrays, strict=True):
-            if array is not None:
-                tensor = tensors[index] = Tensor(index, scope.subgraph.operands[index], array.shape)
-                check_tensor(tensor, scope.options.limits)
-                tensor.value = np.asarray(array, tensor.dtype)
+    def _evaluate(self, buffers: Buffers) -> list[TensorBuffer]:
+        subgraph, resolver = self._subgraph, self._resolver
+        constants = subgraph.constants
+        tensors = {k: constants[k] for k in resolver.operation.inputs if k in constants}
+        for index, buffer in zip(self.reads, buffers, strict=True):
+            if buffer is not None:
+                tensor = tensors[index] = Tensor(index, subgraph.operands[index], buffer.shape)
+                check_tensor(tensor, self._planner.options.limits)
+                tensor.value = buffer.array
         for node in resolver.resolve(tensors):
             results = evaluate(node, [np.asarray(each.value) for each in node.inputs])
             for tensor, result in zip(node.outputs, results, strict=True):
                 tensor.value = result
         resolver.settle(tensors, results)
-        return [np.array(result, order="C") for result in results]
+        return list(map(TensorBuffer.copy_of, results))

@@ -72,7 +72,7 @@ def test_addition_rounds_once_for_most_scales_and_is_exact_on_all_pairs(isa, nam
             for _ in range(3)
         )
         native = check(Operator(name, [a, b], [output]), *pairs)
-        proven.append(native.steps[0].work[0].kernel.rounds_once)
+        proven.append(native.steps[0].calls[0].kernel.rounds_once)
     assert np.mean(proven) > 0.6
 
 

@@ -14,8 +14,8 @@ from nnexec.ops.node import Tensor
 
 def call_by_role(kernel: Any, cycles: float, **tensors: Tensor | None) -> Call:
     """The kernel takes those of `tensors` that it has a role for."""
-    operands = (tensors[role or "output"] for role in kernel.roles)
-    return Call(kernel, tuple(operands), cycles)  # type: ignore[arg-type]
+    operands = (tensors[role] if role else None for role in kernel.roles)
+    return Call(kernel, tuple(operands), cycles)
 
 
 def layer_call(job: Job, kernel: Any, cycles: float, **others: Tensor) -> Call:

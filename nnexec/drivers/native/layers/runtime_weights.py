@@ -1,72 +1,75 @@
 """Layers whose weights or bias arrive at run time. They are packed again whenever they change."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
+from nnexec._kernels.call import Arena, Form, TensorBuffer
 from nnexec.drivers.native.job import WITH_WEIGHTS, Job
 from nnexec.drivers.native.lowering.table import lower
-from nnexec.drivers.native.target import Call, Target
-from nnexec.drivers.native.tensors import constant
-from nnexec.drivers.protocol import Memory
-from nnexec.graph import Array
-from nnexec.memory.allocation import OVERREAD, allocate
-from nnexec.memory.placement import aligned
-from nnexec.ops.node import Tensor
-
-Program = Callable[[], None]
+from nnexec.drivers.native.target import Target
+from nnexec.memory.allocation import allocate
+from nnexec.ops.tensors import constant, temporary
+from nnexec.program.calls import Memory, written_by
+from nnexec.program.constants import Constants
+from nnexec.program.executable import Executable
+from nnexec.program.plan import Plan, Step
 
 
-def is_late(job: Job) -> bool:
+def needs_repacking(job: Job) -> bool:
     node = job.node
     if node.type == "FULLY_CONNECTED" and node.inputs[1].dtype.kind == "f":
         return False  # its kernels read the weights and the bias as operands
     return node.type in WITH_WEIGHTS and any(each.value is None for each in node.inputs[1:])
 
 
-class _Overlay:
-    """The plan's memory, and room for what only the weights' values decide."""
-
-    def __init__(self, memory: Memory, planned: Sequence[Tensor], calls: Sequence[Call]) -> None:
-        self.array, self._memory = memory.array, memory
-        used = {each for call in calls for each in call.operands if each.value is None}
-        self._own = {
-            tensor: allocate(tensor.nbytes + OVERREAD) for tensor in used.difference(planned)
-        }
-        threads, size = len(memory.scratch), max(call.kernel.scratch_bytes for call in calls)
-        self.scratch = allocate(threads * aligned(size)).reshape(threads, -1)
-
-    def padded_bytes(self, tensor: Tensor) -> Array:
-        return self._own[tensor] if tensor in self._own else self._memory.padded_bytes(tensor)
+class _Packed(NamedTuple):
+    job: Job
+    contents: list[bytes]  # of the operands that arrived at run time
+    executable: Executable
 
 
-class LateLayer:
-    """It belongs to one context."""
+class RepackingLayer:
+    """Serves one arena, which keeps one packed form of the operation for all its plans."""
 
-    def __init__(
-        self,
-        job: Job,
-        target: Target,
-        memory: Memory,
-        bind: Callable[[Sequence[Call], Memory], Program],
-    ) -> None:
-        self._job, self._target, self._memory, self._bind = job, target, memory, bind
-        self._late = {
-            each: memory.array(each) for each in job.node.inputs[1:] if each.value is None
-        }
-        self._packed: list[bytes] = []
-        self._program: Program = lambda: None
+    def __init__(self, job: Job, target: Target, memory: Memory) -> None:
+        self._job, self._target, self._kept = job, target, memory.kept
+        source, *weights = job.node.inputs
+        self._weights = {each: memory.array(each) for each in weights if each.value is None}
+        form = Form(source.dtype, source.shape)
+        self._inputs = [TensorBuffer.over(memory.padded_bytes(source), 0, form)]
+        self._outputs = list(map(memory.array, job.outputs))
+        self._key = job.covers[-1].output.operand
+        self._arena = self._kept.setdefault(RepackingLayer, Arena(memory.threads, allocate))
 
     def __call__(self) -> None:
-        contents = [array.tobytes() for array in self._late.values()]
-        if contents != self._packed:
-            self._program, self._packed = self._lower(), contents
-        self._program()
+        packed: _Packed | None = self._kept.get(self._key)
+        # `startswith` is the one comparison of bytes with an array that copies neither.
+        arrays = (array.data for array in self._weights.values())
+        if not (
+            packed
+            and packed.job is self._job
+            and all(map(bytes.startswith, packed.contents, arrays))
+        ):
+            packed = self._kept[self._key] = None  # so that the old and the new never coexist
+            packed = self._kept[self._key] = self._pack()
+        results = packed.executable.execute_in(self._arena, self._inputs, self._outputs)
+        assert results is not None
 
-    def _lower(self) -> Program:
-        job, (source, *rest) = self._job, self._job.node.inputs
-        fixed = [constant(k, np.array(self._late[k])) if k in self._late else k for k in rest]
-        job = replace(job, node=replace(job.node, inputs=(source, *fixed)))
-        calls = lower(job, replace(self._target, packed={})).calls
-        return self._bind(calls, _Overlay(self._memory, (source, *job.outputs), calls))
+    def _pack(self) -> _Packed:
+        job, options = self._job, self._target.options
+        contents = {each: array.tobytes() for each, array in self._weights.items()}
+        source, *weights = job.node.inputs
+        source = temporary(source, source.shape)  # even a constant comes as an input
+        for k, each in enumerate(weights):
+            if each in contents:
+                value = np.frombuffer(contents[each], each.dtype).reshape(each.shape)
+                weights[k] = constant(each, value)
+        fixed = replace(job, node=replace(job.node, inputs=(source, *weights)))
+        name, calls, _ = lower(fixed, Target(self._target.kernels, options))
+        writes = written_by(calls, [source], job.outputs)
+        step = Step(name, "", job.covers, (source,), writes, calls)
+        plan = Plan([step], [source], job.outputs)
+        executable = Executable(plan, Constants().buffer, options.threads, options.limits)
+        return _Packed(job, list(contents.values()), executable)

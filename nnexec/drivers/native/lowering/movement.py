@@ -12,7 +12,7 @@ from nnexec.drivers.native.layout import flat
 from nnexec.drivers.native.target import Call, Lowered, Target
 from nnexec.drivers.native.tensors import temporary
 from nnexec.drivers.native.views import View, broadcast, copy, copy_cycles, fill, layout_of, view
-from nnexec.graph import Shape
+from nnexec.graph import Lifetime, Shape
 from nnexec.ops.definitions.blocks import as_image
 from nnexec.ops.definitions.padding import Margins, padded_shape
 from nnexec.ops.node import AnyNode, Tensor
@@ -35,6 +35,12 @@ def permute(job: Job, target: Target) -> Lowered:
 
 def reshape(job: Job, target: Target) -> Lowered:
     return Lowered("view", []) if job.node.input.value is None else whole_copy(job, target)
+
+
+def access_variable(job: Job, target: Target) -> Lowered:
+    """An operation updates the variable tensor that it is given, so that must be a copy."""
+    is_updated = job.node.output.operand.lifetime is Lifetime.VARIABLE
+    return whole_copy(job, target) if is_updated else reshape(job, target)
 
 
 def whole_copy(job: Job, target: Target) -> Lowered:
@@ -203,4 +209,4 @@ def dynamic_update_slice(job: Job, target: Target) -> Lowered:
         axes = list(zip(last_starts, whole.strides, strict=True))
         kernel = target.kernels.UpdateSlice(layout, axes, starts.dtype.itemsize)
         calls.append(Call(kernel, (output, update, starts), copy_cycles(layout)))
-    return Lowered("update_slice", calls)
+    return Lowered("update_slice", calls, in_place=True)

@@ -116,7 +116,7 @@ ROWS = (
     # Movement
     Row("TRANSPOSE", movement.permute),
     Row("RESHAPE SQUEEZE EXPAND_DIMS", movement.reshape),
-    Row("READ_VARIABLE ASSIGN_VARIABLE", movement.whole_copy),
+    Row("READ_VARIABLE ASSIGN_VARIABLE", movement.access_variable),
     Row("SLICE STRIDED_SLICE", movement.strided_slice),
     Row("REVERSE", movement.reverse),
     Row("BROADCAST_TO", movement.broadcast_to),

@@ -21,7 +21,7 @@ class _Order(NamedTuple):
     before: "_Order | None"
 
 
-def schedule(owners: Sequence[object], needs: Sequence[Iterable[int]]) -> list[list[int]]:
+def order_tasks(owners: Sequence[object], needs: Sequence[Iterable[int]]) -> list[list[int]]:
     """The tasks, in shares that each have one owner. A task `needs` only earlier ones.
 
     The given order stays, unless another has fewer shares.

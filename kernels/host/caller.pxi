@@ -1,0 +1,98 @@
+# The one way to run a model. `run`, executions, LiteRT's interpreter and the C library all end in
+# `Caller._invoke`.
+
+from threading import Lock
+
+from nnexec.errors import out_of_memory
+
+
+cdef class Selector:
+    """The compiled half of `nnexec.runtime.entry_point.EntryPoint`."""
+
+    cdef readonly Arenas arenas
+    cdef readonly double loop_seconds
+    cdef dict plans  # those of the whole subgraph, by their inputs' shapes
+    cdef bint is_stateful
+    cdef BoundProgram recent
+
+    def __init__(self, Arenas arenas, double loop_seconds, dict plans, bint is_stateful):
+        self.arenas, self.loop_seconds = arenas, loop_seconds
+        self.plans, self.is_stateful = plans, is_stateful
+
+    cdef list attempt(self, inputs, targets, Run run):
+        """Returns None unless the arguments match a plan exactly."""
+        cdef BoundProgram tried = self.recent
+        if tried is not None and (results := tried.execute(inputs, targets, run)) is not None:
+            return results
+        shapes = []
+        for given in inputs:
+            if given is not None and type(given) is not ndarray and type(given) is not TensorBuffer:
+                return None
+            shapes.append(None if given is None else given.shape)
+        found = self.plans.get((tuple(shapes), run.state.forms if self.is_stateful else None))
+        if found is None or found is tried or not isinstance(found, BoundProgram):
+            return None
+        self.recent = found
+        return (<BoundProgram>found).execute(inputs, targets, run)
+
+
+cdef class Caller:
+    """Runs a model's entry points on one set of its variables, or on none."""
+
+    cdef readonly Selector _main
+    cdef readonly object _lock  # None if there are no variables
+    cdef public State _state
+
+    def __init__(self, Selector main, State state, bint is_stateful):
+        self._main, self._state, self._lock = main, state, Lock() if is_stateful else None
+
+    def run(self, /, *arrays, out=None, signature=None, **named):
+        """Runs the model on NumPy arrays, given in order or by name, and returns its outputs.
+
+        None omits an optional input. With `out`, a list of arrays, the outputs are written there.
+        `signature` names an entry point, whose order and names the inputs and outputs then have.
+        """
+        try:
+            entry = self._main if signature is None else self._entry_point(signature)
+            inputs = entry.arrange(arrays, named) if named else arrays
+        except MemoryError as error:
+            raise out_of_memory(error) from None
+        if out is not None and type(out) is not list:
+            out = entry.listed(out)
+        return self.invoke(entry, inputs, out, None)
+
+    def _invoke(self, Selector entry not None, inputs, targets, Run run=None):
+        """As `BoundProgram.execute`, but for any arguments. The variables change only if it ends
+        well. `targets` may also be a function, which takes the outputs as TensorBuffers."""
+        return self.invoke(entry, inputs, targets, run)
+
+    cdef invoke(self, Selector entry, inputs, targets, Run run):
+        if run is None:
+            run = Run.__new__(Run)
+            run.loop_seconds = entry.loop_seconds
+        try:
+            if self._lock is None:
+                return self.compute(entry, inputs, targets, run)
+            with self._lock:
+                return self.compute(entry, inputs, targets, run)
+        except MemoryError as error:
+            raise out_of_memory(error) from None
+
+    cdef compute(self, Selector entry, inputs, targets, Run run):
+        run.state, run.arena = self._state, entry.arenas.borrow()
+        try:
+            try:
+                results = entry.attempt(inputs, targets, run)
+            except WrongGuess:
+                results = None
+            if results is None:
+                results = entry.evaluate(inputs, targets, run)
+            self._state = run.state
+            return results
+        finally:
+            arena, run.arena, run.state = run.arena, None, None
+            entry.arenas.take_back(arena)
+
+
+class WrongGuess(Exception):
+    """An index in a loop was not in the range that the loop's program was made for."""

@@ -1,0 +1,232 @@
+# A program, and the way that values get into it and out of it.
+
+from cpython.exc cimport PyErr_CheckSignals
+
+cdef dict FAULTS = {
+    INDEX_OUT_OF_RANGE: "an index is out of range",
+    DIVISION_BY_ZERO: "division by zero",
+}
+
+AS_BUFFERS = object()  # in place of targets, asks for the outputs as TensorBuffers
+cdef object as_buffers = AS_BUFFERS
+
+
+@cython.final
+cdef class Port:
+    """One input or output. Ports that are the same memory have the same space.
+
+    The space lies at `offset` in the arena. If it is `movable`, a run may point it at a
+    TensorBuffer instead, which saves a copy; for an input, only if the program never writes it.
+    """
+
+    cdef readonly Form form
+    cdef readonly Py_ssize_t space, offset
+    cdef readonly bint is_movable, is_written
+
+    def __init__(self, Form form, space, offset, is_movable, is_written):
+        self.form, self.space, self.offset = form, space, offset
+        self.is_movable, self.is_written = is_movable, is_written
+
+
+cdef class BoundProgram:
+    """The compiled half of `nnexec.program.executable.Executable`, which describes it."""
+
+    cdef Program program
+    cdef readonly list inputs, outputs  # Ports; an omitted input has None
+    cdef readonly list loaded, stored  # the keys of the variables, which are the last ports
+    cdef readonly frozenset forms_before, forms_after  # of the state; None if it uses none
+    cdef readonly Py_ssize_t space_count, memory_bytes
+    cdef public object site
+    cdef Py_ssize_t step_count
+    cdef int threads
+    cdef bint has_branches
+
+    def __dealloc__(self):
+        free(<void*>self.program.instructions)
+
+    def _set_ports(self, inputs, outputs, loaded, stored, forms_before, forms_after):
+        self.inputs, self.outputs, self.loaded, self.stored = inputs, outputs, loaded, stored
+        self.forms_before, self.forms_after = forms_before, forms_after
+        spaces = [port.space for port in inputs + outputs if port is not None]
+        self.space_count = max(spaces, default=ARENA_SPACE) + 1
+
+    def _set_program(self, list instructions, scratch_offset, scratch_bytes, threads):
+        cdef Instruction* at = <Instruction*>calloc(len(instructions) + 1, sizeof(Instruction))
+        if not at:
+            raise MemoryError()
+        self.program.instructions, self.program.length = at, len(instructions)
+        self.program.scratch_offset, self.program.scratch_bytes = scratch_offset, scratch_bytes
+        self.threads, self.memory_bytes = threads, scratch_offset + threads * scratch_bytes
+        cdef size_t function, record
+        for opcode, step, target, count, operands, (function, record), tasks in instructions:
+            at.opcode, at.step, at.target, at.count, at.tasks = opcode, step, target, count, tasks
+            at.function, at.record = <KernelFunction>function, <void*>record
+            if len(operands) > MAX_OPERANDS:
+                raise BufferError(f"an instruction has {len(operands)} operands")
+            for k, (space, offset, stride) in enumerate(operands):
+                at.operands[k] = Operand(offset=offset, space=space, stride=stride)
+            self.step_count = max(self.step_count, at.step + 1)
+            self.program.has_tasks |= at.tasks > 1
+            self.has_branches |= at.opcode == BRANCH
+            at += 1
+
+    @property
+    def program_bytes(self):
+        return self.program.length * sizeof(Instruction)
+
+    cpdef list execute(self, inputs, targets, Run run):
+        """The outputs, or None if the arguments or the state do not match the ports exactly.
+
+        An input is a contiguous array or a TensorBuffer. `targets` is a list of contiguous arrays
+        to fill, None for new arrays, or AS_BUFFERS. A run that fails writes to none of them.
+        """
+        cdef Py_ssize_t count = len(self.outputs) - len(self.stored), k
+        cdef Arena arena = run.arena
+        cdef Port port
+        cdef uint8_t* data
+        if len(inputs) != len(self.inputs) - len(self.loaded):
+            return None
+        if self.forms_before is not None and not (
+            self.forms_before is run.state.forms or self.forms_before == run.state.forms
+        ):
+            return None
+        if targets is not None and targets is not as_buffers:
+            if type(targets) is not list or len(targets) != count:
+                return None
+            for k in range(count):
+                if not (<Port>self.outputs[k]).form.find_bytes(targets[k], True, &data):
+                    return None
+
+        arena.reserve(self.memory_bytes, self.space_count)
+        cdef list buffers = self.place_outputs(arena, 0 if targets is as_buffers else count)
+        if not self.load_inputs(inputs, run):
+            return None
+        self.walk(run)
+
+        cdef list results = []
+        for k in range(len(self.outputs)):
+            port = self.outputs[k]
+            if k < count and targets is None:
+                results.append(port.form.new_array(arena.spaces[port.space]))
+                continue
+            result = targets[k] if buffers is None or buffers[k] is None else buffers[k]
+            if type(result) is TensorBuffer:
+                data = (<TensorBuffer>result).data
+            elif not port.form.find_bytes(result, True, &data):
+                raise BufferError(f"output {k} was changed during the run")
+            if data != arena.spaces[port.space]:
+                memcpy(data, arena.spaces[port.space], port.form.nbytes)
+            if k < count:
+                results.append(result)
+        if self.stored:
+            run.state = self.next_state(run.state, buffers, count)
+        return results
+
+    cdef list place_outputs(self, Arena arena, Py_ssize_t first_buffer):
+        """Sets up the spaces. Returns a new buffer for each output from `first_buffer` on."""
+        cdef Port port
+        cdef Py_ssize_t k
+        arena.spaces[<int>ARENA_SPACE] = arena.data
+        for port in self.inputs:
+            if port is not None:
+                arena.spaces[port.space] = arena.data + port.offset
+        for port in self.outputs:
+            arena.spaces[port.space] = arena.data + port.offset
+        if first_buffer == len(self.outputs):
+            return None
+        cdef list buffers = [None] * len(self.outputs)
+        for k in range(first_buffer, len(self.outputs)):
+            port = self.outputs[k]
+            buffers[k] = arena.new_output(k, port.form)
+            if port.is_movable:
+                arena.spaces[port.space] = (<TensorBuffer>buffers[k]).data
+        return buffers
+
+    cdef bint load_inputs(self, inputs, Run run) except -1:
+        cdef Py_ssize_t count = len(inputs), k
+        cdef uint8_t** space
+        cdef uint8_t* data
+        cdef Port port
+        for k in range(len(self.inputs)):
+            port = self.inputs[k]
+            given = inputs[k] if k < count else run.state.values[self.loaded[k - count]]
+            if port is None:
+                if given is not None:
+                    return False
+                continue
+            space = run.arena.spaces + port.space
+            if type(given) is TensorBuffer:
+                if not port.form.equals((<TensorBuffer>given).form):
+                    return False
+                data = (<TensorBuffer>given).data
+                if port.is_movable and not port.is_written:
+                    if space[0] == run.arena.data + port.offset:  # or an output has moved it
+                        space[0] = data
+                        continue
+            elif not port.form.find_bytes(given, False, &data):
+                return False
+            memcpy(space[0], data, port.form.nbytes)
+        return True
+
+    cdef State next_state(self, State before, list buffers, Py_ssize_t first):
+        cdef State after = State.__new__(State)
+        after.values, after.forms = before.values.copy(), self.forms_after
+        for key in self.stored:
+            after.values[key] = buffers[first]
+            first += 1
+        return after
+
+    cdef int64_t* enter_record(self, Run run) except? NULL:
+        """The times of the steps, if the run wants them. A site's plans add to the same ones."""
+        times = None
+        if run.is_timed or self.has_branches:
+            _, times = run.record.get(self.site, (None, None))
+            if times is None or len(times) != self.step_count:
+                times = np.zeros(self.step_count, np.int64)
+        run.record[self.site] = self, times
+        return NULL if times is None else <int64_t*>address_of(times, 0)
+
+    cdef int walk(self, Run run) except -1:
+        cdef Arena arena = run.arena
+        cdef const Instruction* last
+        cdef FloatMode callers
+        cdef Status status
+        cdef Walk walk
+        if arena.threads.count > self.threads:
+            raise BufferError(f"the program has scratch for only {self.threads} threads")
+        walk.spaces, walk.pool = arena.spaces, arena.threads.pool
+        walk.step_times = NULL if run.record is None else self.enter_record(run)
+        run.set_limits(&walk)
+        begin_walk(&walk)
+        functions = None
+        enter_default_mode(&callers)  # a pool's workers start in here, and inherit the mode
+        try:
+            while True:
+                with nogil:
+                    status = resume_walk(&self.program, &walk)
+                if status == OK:
+                    return 0
+                last = self.program.instructions + walk.position - 1
+                if status == PAUSED:
+                    PyErr_CheckSignals()
+                elif status == HOST_CALL:
+                    if functions is None and (functions := arena.host_functions.get(self)) is None:
+                        functions = arena.host_functions[self] = self._bind(arena)
+                    try:
+                        functions[last.target]()
+                    except Exception as error:
+                        raise self._host_error(last.step, error) from error.__cause__
+                elif status == DEADLINE_PASSED:
+                    raise self._deadline_error()
+                elif status == LOOP_TIMED_OUT:
+                    raise self._loop_error(last.step, run.loop_seconds)
+                else:
+                    raise self._kernel_error(last.step, FAULTS[status])
+        finally:
+            restore_mode(&callers)
+
+    def execute_in(self, Arena arena, inputs, targets):
+        """As `execute`, for a program that is no part of a model: it has no limits or state."""
+        cdef Run run = Run(None, INFINITY)
+        run.arena = arena
+        return self.execute(inputs, targets, run)

@@ -1,0 +1,192 @@
+# A tensor's value outside an arena, and the copies between it and NumPy arrays.
+
+from cpython.buffer cimport (
+    PyBUF_SIMPLE,
+    PyBUF_STRIDES,
+    PyBUF_WRITABLE,
+    PyBuffer_FillInfo,
+    PyBuffer_IsContiguous,
+    PyBuffer_Release,
+    PyObject_GetBuffer,
+)
+from cpython.ref cimport _Py_REFCNT, PyObject
+from libc.stdlib cimport calloc, free, malloc
+
+from nnexec.errors import guard_memory
+
+
+cdef extern from "core/poison.h":
+    void poison(uint8_t* start, uint8_t* end)
+
+
+@cython.final
+cdef class Form:
+    """A dtype and a shape."""
+
+    cdef readonly object dtype
+    cdef readonly tuple shape
+    cdef readonly Py_ssize_t nbytes
+
+    def __init__(self, dtype, tuple shape):
+        self.dtype, self.shape = dtype, shape
+        self.nbytes = 0 if 0 in shape else dtype.itemsize
+        for size in shape:
+            self.nbytes = self.nbytes * size
+
+    cdef inline bint equals(self, Form other) except -1:
+        return self is other or (self.shape == other.shape and self.dtype == other.dtype)
+
+    cdef bint find_bytes(self, given, bint to_write, uint8_t** data) except -1:
+        """Whether `given` is a plain contiguous array of this form. If so, gives its address."""
+        cdef Py_buffer view
+        cdef int axis
+        if type(given) is not ndarray or given.dtype is not self.dtype:
+            return False
+        PyObject_GetBuffer(given, &view, PyBUF_STRIDES)
+        cdef bint matches = view.ndim == len(self.shape) and not (to_write and view.readonly)
+        for axis in range(view.ndim if matches else 0):
+            matches &= view.shape[axis] == <Py_ssize_t>self.shape[axis]
+        matches = matches and PyBuffer_IsContiguous(&view, b"C")
+        data[0] = <uint8_t*>view.buf
+        PyBuffer_Release(&view)
+        return matches
+
+    cdef object new_array(self, const uint8_t* source):
+        cdef Py_buffer view
+        array = empty(self.shape, self.dtype)
+        PyObject_GetBuffer(array, &view, PyBUF_WRITABLE)
+        memcpy(view.buf, source, self.nbytes)
+        PyBuffer_Release(&view)
+        return array
+
+
+@cython.final
+cdef class TensorBuffer:
+    """A value that kernels can read in place: it is dense, and OVERREAD spare bytes follow it.
+
+    Whoever makes one fills it, and then it does not change. So it is shared and never copied.
+    """
+
+    cdef readonly Form form
+    cdef uint8_t* data
+    cdef void* allocation
+    cdef public object source  # what it keeps alive
+    cdef object __weakref__
+
+    def __dealloc__(self):
+        free(self.allocation)
+
+    @staticmethod
+    def zeros(dtype, tuple shape):
+        return new_buffer(Form(dtype, shape), True)
+
+    @staticmethod
+    def copy_of(array, dtype=None):
+        cdef TensorBuffer buffer = new_buffer(Form(dtype or array.dtype, array.shape))
+        cdef uint8_t* data
+        if buffer.form.find_bytes(array, False, &data):
+            memcpy(buffer.data, data, buffer.form.nbytes)
+        else:
+            buffer.array[...] = array
+        return buffer
+
+    @staticmethod
+    def over(memory, Py_ssize_t offset, Form form):
+        """In place. The caller promises that those bytes of `memory` do not change."""
+        cdef TensorBuffer buffer = TensorBuffer.__new__(TensorBuffer)
+        buffer.data = address_of(memory, offset + form.nbytes + OVERREAD) + offset
+        buffer.form, buffer.source = form, memory
+        return buffer
+
+    @property
+    def shape(self):
+        return self.form.shape
+
+    @property
+    def is_true(self):
+        """Of its first byte."""
+        return self.data[0] != 0
+
+    @property
+    def address(self):
+        return <size_t>self.data
+
+    @property
+    def array(self):
+        """A view."""
+        return ndarray(self.form.shape, self.form.dtype, self)
+
+    def copy(self):
+        """As an array of its own."""
+        return self.form.new_array(self.data)
+
+    def __getbuffer__(self, Py_buffer* view, int flags):
+        PyBuffer_FillInfo(view, self, self.data, self.form.nbytes, False, flags)
+
+    def __reduce__(self):
+        return _unpickle_buffer, (self.array,)
+
+
+@guard_memory
+def _unpickle_buffer(array):
+    return TensorBuffer.copy_of(array)
+
+
+cdef uint8_t* address_of(memory, Py_ssize_t size) except? NULL:
+    cdef Py_buffer view
+    PyObject_GetBuffer(memory, &view, PyBUF_SIMPLE)
+    cdef uint8_t* start = <uint8_t*>view.buf
+    cdef Py_ssize_t length = view.len
+    PyBuffer_Release(&view)
+    if length < size:
+        raise BufferError(f"{size} bytes are needed of a buffer that has {length}")
+    return start
+
+
+cdef TensorBuffer new_buffer(Form form, bint zeroed=False):
+    cdef TensorBuffer buffer = TensorBuffer.__new__(TensorBuffer)
+    cdef size_t size = <size_t>form.nbytes + CACHE_LINE + OVERREAD
+    cdef uint8_t* start = <uint8_t*>(calloc(size, 1) if zeroed else malloc(size))
+    if not start:
+        raise MemoryError()
+    buffer.form, buffer.allocation, buffer.data = form, start, start + -<size_t>start % CACHE_LINE
+    poison(start, buffer.data)
+    poison(buffer.data + form.nbytes + OVERREAD, start + size)
+    return buffer
+
+
+cdef inline bint is_spare(PyObject* buffer, Form form) except -1:
+    """Whether it has this form, and only its Recycler refers to it. None has many references."""
+    return _Py_REFCNT(buffer) == 1 and (<TensorBuffer>buffer).form.equals(form)
+
+
+@cython.final
+cdef class Recycler:
+    """Gives buffers for the successive values of one tensor.
+
+    It keeps the last two, and fills one again once nothing else refers to it. So a warm run
+    allocates nothing, and never writes over a value that is still wanted.
+    """
+
+    cdef TensorBuffer older, newer
+
+    cdef TensorBuffer take(self, Form form):
+        if is_spare(<PyObject*>self.newer, form):
+            return self.newer
+        if not is_spare(<PyObject*>self.older, form):
+            self.older = None
+            self.older = new_buffer(form)
+        self.older, self.newer = self.newer, self.older
+        return self.newer
+
+    def copy_of(self, given, TensorBuffer like not None):
+        """None unless `given` is a plain contiguous array with the dtype and shape of `like`."""
+        cdef uint8_t* data
+        if not like.form.find_bytes(given, False, &data):
+            return None
+        cdef TensorBuffer buffer = self.take(like.form)
+        memcpy(buffer.data, data, like.form.nbytes)
+        return buffer
+
+    def __reduce__(self):
+        return Recycler, ()

@@ -1,0 +1,1 @@
+"""From a plan's steps to a program: its memory, its constants and its instructions."""

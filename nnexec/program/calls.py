@@ -1,0 +1,72 @@
+"""What a step is made of: calls of kernels, and of Python functions."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from nnexec._kernels.call import Threads
+from nnexec.graph import Array
+from nnexec.ops.node import Tensor
+
+
+class Call(NamedTuple):
+    """A kernel on its operands, the output first. An operand that it does not use is None."""
+
+    kernel: Any
+    operands: tuple[Tensor | None, ...]
+    cycles: float  # a rough cost, which decides how many tasks it is worth
+    offsets: tuple[int, ...] = (0, 0, 0, 0)  # the byte at which each operand starts
+    strides: tuple[int, ...] = (0, 0, 0, 0)  # the bytes that each moves on, in a Repeat
+
+
+class Repeat(NamedTuple):
+    """Makes the calls so many `times`, which is at least once."""
+
+    times: int
+    calls: Sequence[Call]
+
+
+class Memory(Protocol):
+    """The tensors of one plan in one arena."""
+
+    @property
+    def threads(self) -> Threads: ...
+
+    @property
+    def kept(self) -> dict[Any, Any]:
+        """For what a function keeps between runs. All plans in the arena share it."""
+
+    def array(self, tensor: Tensor) -> Array:
+        """The tensor's contents."""
+
+    def padded_bytes(self, tensor: Tensor) -> Array:
+        """The tensor's bytes, then spare ones that a kernel may read and must not write."""
+
+
+class HostCall(NamedTuple):
+    """Work that is done in Python. `bind` is called once for each arena, and gives the function."""
+
+    bind: Callable[[Memory], Callable[[], None]]
+
+
+AnyCall = Call | Repeat | HostCall
+
+
+def kernel_calls(calls: Sequence[AnyCall]) -> list[Call]:
+    """Those in a Repeat too, once each."""
+    found: list[Call] = []
+    for call in calls:
+        if isinstance(call, Call):
+            found.append(call)
+        elif isinstance(call, Repeat):
+            found += call.calls
+    return found
+
+
+def written_by(
+    calls: Sequence[AnyCall], inputs: Sequence[Tensor], outputs: Sequence[Tensor]
+) -> tuple[Tensor, ...]:
+    """The outputs, and then the temporaries that only the calls know of."""
+    given = set(inputs)
+    used = (each for call in kernel_calls(calls) for each in call.operands if each)
+    own = (each for each in used if each.value is None and each not in given)
+    return tuple(dict.fromkeys([*outputs, *own]))

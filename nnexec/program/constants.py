@@ -1,0 +1,47 @@
+"""The constants that kernels read as operands. Each exists once, however many plans use it."""
+
+from collections.abc import Hashable
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from nnexec._kernels.call import Form, TensorBuffer
+from nnexec.graph import Array
+from nnexec.memory.allocation import OVERREAD
+
+_SMALL_BYTES = 2**16  # up to this, a copy on a cache line is worth more than the memory
+
+
+def _address(array: Array) -> int:
+    return int(array.__array_interface__["data"][0])
+
+
+def _in_file(value: Array) -> TensorBuffer | None:
+    """The value where it lies, if that is in a file's bytes and kernels can read it there."""
+    source: object = value
+    while isinstance(source, np.ndarray | memoryview):
+        source = source.base if isinstance(source, np.ndarray) else source.obj
+    if not (isinstance(source, bytes) and value.flags.c_contiguous and value.flags.aligned):
+        return None
+    offset = _address(value) - _address(np.frombuffer(source, np.uint8))
+    if offset + value.nbytes + OVERREAD > len(source):
+        return None
+    return TensorBuffer.over(source, offset, Form(value.dtype, value.shape))
+
+
+class Constants:
+    """A buffer lasts for as long as a program uses it."""
+
+    def __init__(self) -> None:
+        self._buffers: WeakValueDictionary[Hashable, TensorBuffer] = WeakValueDictionary()
+
+    def buffer(self, value: Array) -> TensorBuffer:
+        key = _address(value), value.shape, value.strides, value.dtype
+        buffer = self._buffers.get(key)
+        if buffer is None:
+            buffer = _in_file(value) if value.nbytes > _SMALL_BYTES else None
+            if buffer is None:
+                buffer = TensorBuffer.copy_of(value)
+                buffer.source = value  # or another array could come to have its address
+            self._buffers[key] = buffer
+        return buffer
