@@ -24,7 +24,7 @@ cdef struct FloatBinaryRecord:
     bint keeps_nan
 
 
-cdef vec_float raise_lanes(vec_float bases, vec_float exponents, Py_ssize_t count) noexcept nogil:
+cdef vec_float power_lanes(vec_float bases, vec_float exponents, Py_ssize_t count) noexcept nogil:
     """libm takes the special cases, and the whole exponents, whose results may be exact ties."""
     cdef vec_float magic = splat_float(8388608), size = as_float(as_bits(exponents) & INT32_MAX)
     cdef vec whole = is_equal(as_bits(size + magic - magic), as_bits(size))
@@ -59,7 +59,7 @@ cdef inline vec_float combine_floats(
         return choose_float(is_less_float(b, a) | is_nan(a) & keeps_nan, a, b)
     elif operation == FLOAT_MINIMUM:
         return choose_float(is_less_float(a, b) | is_nan(a) & keeps_nan, a, b)
-    return raise_lanes(a, b, count)
+    return power_lanes(a, b, count)
 
 
 cdef inline void combine_float_rows(

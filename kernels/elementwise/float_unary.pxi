@@ -36,7 +36,7 @@ cdef struct FloatUnaryRecord:
     double q
 
 
-cdef inline vec_float wide_curve(vec_float x, Curve curve, double alpha) noexcept nogil:
+cdef inline vec_float evaluate_in_float64(vec_float x, Curve curve, double alpha) noexcept nogil:
     cdef vec_double halves[2]
     cdef vec_double wide
     cdef int half
@@ -55,7 +55,7 @@ cdef inline vec_float wide_curve(vec_float x, Curve curve, double alpha) noexcep
     return round_doubles(halves[0], halves[1])
 
 
-cdef inline vec_float follow_curve(vec_float x, Curve curve, double p, double q) noexcept nogil:
+cdef inline vec_float evaluate_curve(vec_float x, Curve curve, double p, double q) noexcept nogil:
     cdef vec_float zero = splat_float(0), six = splat_float(6), y
     if curve == CURVE_CLAMP:
         return clamp_float(x, splat_float(p), splat_float(q))
@@ -76,18 +76,18 @@ cdef inline vec_float follow_curve(vec_float x, Curve curve, double p, double q)
     elif curve == CURVE_TANH:
         return tanh_lanes(x)
     elif curve == CURVE_GELU:
-        return x * normal_share(x)
+        return x * normal_cdf(x)
     elif curve == CURVE_TANH_GELU:
         y = x + splat_float(0.044715) * x * x * x
         return x * logistic_lanes(y * splat_float(2 * sqrt(M_2_PI)))
     elif curve == CURVE_LOG:
         y = choose_float(is_negative(x), splat_float(NAN), x)
         y = choose_float(is_equal(as_bits(x) & INT32_MAX, splat(0)), splat_float(-INFINITY), y)
-        return choose_float(is_positive_finite(x), wide_curve(x, CURVE_LOG, p), y)
-    return wide_curve(x, curve, p)
+        return choose_float(is_positive_finite(x), evaluate_in_float64(x, CURVE_LOG, p), y)
+    return evaluate_in_float64(x, curve, p)
 
 
-cdef inline void follow_curve_in_rows(
+cdef inline void evaluate_curve_in_rows(
     const FloatUnaryRecord* record, uint8_t** at, Py_ssize_t count, Py_ssize_t rows, Curve curve
 ) noexcept nogil:
     cdef double p = record.p, q = record.q
@@ -97,10 +97,10 @@ cdef inline void follow_curve_in_rows(
     for row in range(rows):
         out, x = <float*>row_of(&record.rows, at, 0, row), <float*>row_of(&record.rows, at, 1, row)
         for i from 0 <= i < count by LANES:
-            store_lanes(out + i, follow_curve(load_floats(x + i), curve, p, q), count - i)
+            store_lanes(out + i, evaluate_curve(load_floats(x + i), curve, p, q), count - i)
 
 
-cdef void follow_libm_curve(
+cdef void evaluate_with_libm(
     float* out, const float* x, Py_ssize_t count, Curve curve
 ) noexcept nogil:
     cdef Py_ssize_t i
@@ -122,18 +122,18 @@ cdef Status float_unary_rows(
     cdef const FloatUnaryRecord* record = <const FloatUnaryRecord*>data
     cdef Py_ssize_t row
     if record.curve == CURVE_LOGISTIC:
-        follow_curve_in_rows(record, at, count, rows, CURVE_LOGISTIC)
+        evaluate_curve_in_rows(record, at, count, rows, CURVE_LOGISTIC)
     elif record.curve == CURVE_TANH:
-        follow_curve_in_rows(record, at, count, rows, CURVE_TANH)
+        evaluate_curve_in_rows(record, at, count, rows, CURVE_TANH)
     elif record.curve == CURVE_SILU:
-        follow_curve_in_rows(record, at, count, rows, CURVE_SILU)
+        evaluate_curve_in_rows(record, at, count, rows, CURVE_SILU)
     elif record.curve == CURVE_CLAMP:
-        follow_curve_in_rows(record, at, count, rows, CURVE_CLAMP)
+        evaluate_curve_in_rows(record, at, count, rows, CURVE_CLAMP)
     elif record.curve < CURVE_SQRT:
-        follow_curve_in_rows(record, at, count, rows, record.curve)
+        evaluate_curve_in_rows(record, at, count, rows, record.curve)
     else:
         for row in range(rows):
-            follow_libm_curve(
+            evaluate_with_libm(
                 <float*>row_of(&record.rows, at, 0, row),
                 <float*>row_of(&record.rows, at, 1, row),
                 count,
@@ -147,9 +147,9 @@ cdef Status run_float_unary_row(
 ) noexcept nogil:
     cdef const FloatUnaryRecord* record = <const FloatUnaryRecord*>data
     if record.curve == CURVE_LOGISTIC:
-        follow_curve_in_rows(record, operands, record.rows.length, 1, CURVE_LOGISTIC)
+        evaluate_curve_in_rows(record, operands, record.rows.length, 1, CURVE_LOGISTIC)
     elif record.curve == CURVE_TANH:
-        follow_curve_in_rows(record, operands, record.rows.length, 1, CURVE_TANH)
+        evaluate_curve_in_rows(record, operands, record.rows.length, 1, CURVE_TANH)
     else:
         return float_unary_rows(data, operands, record.rows.length, 1)
     return OK

@@ -16,14 +16,17 @@ cdef inline int bit_length(int64_t value) noexcept nogil:
 
 
 cdef inline int64_t shift_left(int64_t value, int bits) noexcept nogil:
+    """Right, if `bits` is negative."""
     return value << max(bits, 0) >> max(-bits, 0)
 
 
 cdef inline int64_t normalized(int64_t value) noexcept nogil:
+    """Shifted so that its top bit is bit 30."""
     return shift_left(value, 31 - bit_length(value))
 
 
 cdef inline int64_t high_product(int64_t a, int64_t b) noexcept nogil:
+    """The product of two numbers with 31 fractional bits. Ties go up."""
     return (a * b + (1 << 30)) >> 31
 
 
@@ -46,7 +49,7 @@ cdef inline int32_t reciprocal(int64_t half) noexcept nogil:
 
 
 cdef Scaling inverse_root(int64_t value) noexcept nogil:
-    """Five Newton steps on numbers with 28 fractional bits. 0 counts as 1."""
+    """1 / sqrt(value), by five Newton steps on numbers with 28 fractional bits. 0 counts as 1."""
     if value <= 1:
         return Scaling(mantissa=INT32_MAX, exponent=0)
     cdef int pairs = (29 - bit_length(value)) >> 1
@@ -60,6 +63,7 @@ cdef Scaling inverse_root(int64_t value) noexcept nogil:
 
 
 cdef inline int64_t fraction(double real) noexcept nogil:
+    """With 31 fractional bits."""
     return <int64_t>(real * 2147483648.0 + 0.5)
 
 

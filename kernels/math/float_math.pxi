@@ -24,7 +24,7 @@ cdef inline vec_float choose_float(vec mask, vec_float yes, vec_float no) noexce
 
 
 cdef inline vec_float larger(vec_float kept, vec_float rival) noexcept nogil:
-    """The rival must be strictly larger to win."""
+    """Returns `kept` on a tie, and if either is NaN."""
     return choose_float(is_less_float(kept, rival), rival, kept)
 
 
@@ -54,10 +54,11 @@ cdef inline vec round_float(vec_float values) noexcept nogil:
 
 
 cdef inline vec_float horner(vec_float total, vec_float x, float coefficient) noexcept nogil:
+    """One step of Horner's rule for a polynomial."""
     return multiply_add(total, x, splat_float(coefficient))
 
 
-cdef inline vec_float split_decay(vec_float x, vec_float* scale) noexcept nogil:
+cdef inline vec_float split_exp(vec_float x, vec_float* scale) noexcept nogil:
     """For x <= 0, exp(x) is scale * (1 + result). At -88 the scale's exponent field is 0."""
     x = larger(x, splat_float(-88))
     # Adding 1.5 * 2**23 rounds to an integer, and leaves it in the low bits.
@@ -71,33 +72,33 @@ cdef inline vec_float split_decay(vec_float x, vec_float* scale) noexcept nogil:
     return multiply_add(total * x, x, x)
 
 
-cdef inline vec_float decay(vec_float x) noexcept nogil:
+cdef inline vec_float exp_nonpositive(vec_float x) noexcept nogil:
     """exp(x), for x <= 0."""
     cdef vec_float scale
-    cdef vec_float rest = split_decay(x, &scale)
+    cdef vec_float rest = split_exp(x, &scale)
     return multiply_add(rest, scale, scale)
 
 
 cdef inline vec_float logistic_lanes(vec_float x) noexcept nogil:
-    cdef vec_float small = decay(minus_magnitude(x)), one = splat_float(1)
+    cdef vec_float small = exp_nonpositive(minus_magnitude(x)), one = splat_float(1)
     return choose_float(is_negative(x), small, one) / (one + small)
 
 
 cdef inline vec_float tanh_lanes(vec_float x) noexcept nogil:
     cdef vec_float scale
-    cdef vec_float rest = split_decay(minus_magnitude(x + x), &scale)
+    cdef vec_float rest = split_exp(minus_magnitude(x + x), &scale)
     rest = multiply_add(rest, scale, scale - splat_float(1))
     rest = rest / (rest + splat_float(2))
     return with_sign_of(as_float(as_bits(rest) & INT32_MAX), as_bits(x))
 
 
-cdef inline vec_float normal_share(vec_float x) noexcept nogil:
-    """The normal distribution below x. Its tail is exp(-x * x / 2) times a polynomial in t."""
+cdef inline vec_float normal_cdf(vec_float x) noexcept nogil:
+    """The normal distribution's CDF. Its tail is exp(-x * x / 2) times a polynomial in t."""
     cdef vec_float t = splat_float(4) / (splat_float(4) - minus_magnitude(x))
     cdef vec_float tail = horner(splat_float(0.0269834641), t, -0.158950567)
     tail = horner(horner(horner(tail, t, 0.308866888), t, -0.22046338), t, 0.212002471)
     tail = horner(horner(horner(tail, t, 0.0285013132), t, 0.104901463), t, 0.0983507708)
-    tail = horner(tail, t, 0.099807553) * t * decay(x * x * splat_float(-0.5))
+    tail = horner(tail, t, 0.099807553) * t * exp_nonpositive(x * x * splat_float(-0.5))
     return choose_float(is_negative(x), tail, splat_float(1) - tail)
 
 

@@ -11,7 +11,7 @@ cdef enum Elements:  # what a product multiplies
     WORDS
     FLOATS
 
-cdef struct Coding:
+cdef struct Coding:  # how a tensor stores integers; a result is clamped from `low` to `high`
     int item_bytes
     int flip
     int zero_point

@@ -1,4 +1,6 @@
 # Integers of 1, 2 or 4 bytes as int32 lanes, and the reference's rounding steps on them.
+#
+# A value's *steps* are its distance from its tensor's zero point.
 
 from libc.stdint cimport INT32_MAX, int8_t, int16_t, int32_t, int64_t, uint8_t
 from libc.string cimport memcpy
@@ -67,10 +69,12 @@ cdef inline vec repeat_item(const uint8_t* source, Py_ssize_t item_bytes) noexce
 
 
 cdef inline vec first_lanes(Py_ssize_t count) noexcept nogil:
+    """A mask."""
     return is_less(lane_numbers(), splat(min(count, LANES)))
 
 
 cdef inline vec first_bytes(Py_ssize_t count) noexcept nogil:
+    """A mask."""
     cdef vec kept = splat(min(count, VECTOR_BYTES)) - lane_numbers() * 4
     return is_less(splat(3), kept) | ~(splat(-1) << clamp_lanes(kept, 0, 3) * 8)
 

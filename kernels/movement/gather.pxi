@@ -7,7 +7,7 @@ cdef enum:  # the operands of GatherSlices
     GATHER_INPUT
     GATHER_INDICES
 
-cdef struct Gathered:
+cdef struct GatherShape:
     # The input is [batch, groups, indexed axes, slice], and the indices [batch, picks, axes].
     Py_ssize_t batch
     Py_ssize_t groups
@@ -16,7 +16,7 @@ cdef struct Gathered:
     Py_ssize_t index_bytes
 
 cdef struct GatherRecord:
-    Gathered shape
+    GatherShape shape
     Py_ssize_t depth  # the number of indexed axes
     const Py_ssize_t* sizes  # of each
 
@@ -25,7 +25,7 @@ cdef Status run_gather(
     const void* data, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
 ) noexcept nogil:
     cdef const GatherRecord* record = <const GatherRecord*>data
-    cdef Gathered shape = record.shape
+    cdef GatherShape shape = record.shape
     cdef Py_ssize_t size = shape.slice_bytes, depth = record.depth, unit, axis, position
     cdef Py_ssize_t group = 0, group_end = shape.picks, at = begin * depth
     cdef uint8_t* out = operands[GATHER_OUTPUT]
@@ -51,7 +51,7 @@ cdef Status run_gather(
 cdef class GatherSlices(Kernel):
     """A unit copies the slice that one tuple of indices names."""
 
-    def __init__(self, Gathered shape, sizes):
+    def __init__(self, GatherShape shape, sizes):
         cdef GatherRecord* record = <GatherRecord*>self.new_record(sizeof(GatherRecord), run_gather)
         record.shape, record.depth = shape, len(sizes)
         cdef Py_ssize_t* axis_sizes = <Py_ssize_t*>self.allocate(record.depth * sizeof(Py_ssize_t))

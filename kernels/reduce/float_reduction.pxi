@@ -17,7 +17,7 @@ cdef inline void pool_float_row(
     cdef Py_ssize_t size = record.image.pixel_bytes, x, left
     cdef Py_ssize_t top = unit % rows.outputs * rows.stride - rows.before
     cdef uint8_t* out = operands[0] + unit * columns.outputs * size
-    cdef Tally tally = Tally(sums, 1, 0, 0, -INFINITY, record.low, record.high)
+    cdef FloatFold fold = FloatFold(sums, 1, 0, 0, -INFINITY, record.low, record.high)
     cdef Patch patch
     patch.down, patch.across = columns.size * size, size
     patch.height = max(min(top + rows.taps, rows.size) - max(top, 0), 0)
@@ -27,8 +27,8 @@ cdef inline void pool_float_row(
     for x in range(columns.outputs):
         left = x * columns.stride - columns.before
         patch.width = max(min(left + columns.taps, columns.size) - max(left, 0), 0)
-        patch.start, tally.divisor = line + max(left, 0) * size, patch.height * patch.width
-        tally_patch(<float*>(out + x * size), &patch, 0, size // 4, &tally)
+        patch.start, fold.divisor = line + max(left, 0) * size, patch.height * patch.width
+        fold_float_patch(<float*>(out + x * size), &patch, 0, size // 4, &fold)
 
 
 cdef Status run_float_pooling(
@@ -59,7 +59,7 @@ cdef class FloatPooling(Kernel):
 
 cdef struct FloatReduceRecord:
     Reduced shape
-    Tally tally
+    FloatFold fold
 
 
 cdef Status run_float_reduce(
@@ -69,20 +69,20 @@ cdef Status run_float_reduce(
     cdef Py_ssize_t count = record.shape.count, inner = record.shape.inner, unit, first
     cdef Py_ssize_t pieces = divide_up(inner, PANEL)
     cdef Patch patch = Patch(start=NULL, height=1, width=count, down=0, across=4 * inner)
-    cdef Tally tally = record.tally
+    cdef FloatFold fold = record.fold
     cdef float* out = <float*>operands[0]
     cdef const float* source = <float*>operands[1]
     for unit in range(begin, end):
         if inner > 1:
             patch.start = <uint8_t*>(source + unit // pieces * count * inner)
             first = unit % pieces * PANEL
-            tally_patch(
-                out + unit // pieces * inner, &patch, first, min(first + PANEL, inner), &tally
+            fold_float_patch(
+                out + unit // pieces * inner, &patch, first, min(first + PANEL, inner), &fold
             )
-        elif tally.sums:
-            out[unit] = sum_floats(source + unit * count, count) / tally.divisor
+        elif fold.sums:
+            out[unit] = sum_floats(source + unit * count, count) / fold.divisor
         else:
-            out[unit] = largest_float(source + unit * count, count, &tally)
+            out[unit] = largest_float(source + unit * count, count, &fold)
     return OK
 
 
@@ -98,7 +98,7 @@ cdef class FloatReduce(Kernel):
             sizeof(FloatReduceRecord), run_float_reduce
         )
         record.shape = shape
-        record.tally = Tally(
+        record.fold = FloatFold(
             divisor > 0, divisor, INT32_MIN * least, -keeps_nan, start, -INFINITY, INFINITY
         )
         self.units = shape.outer * divide_up(shape.inner, PANEL)
@@ -115,20 +115,20 @@ cdef Status run_float_softmax(
 ) noexcept nogil:
     cdef const FloatSoftmaxRecord* record = <const FloatSoftmaxRecord*>data
     cdef Py_ssize_t count = record.count, row, i
-    cdef Tally tally = Tally(False, 1, 0, 0, -INFINITY, -INFINITY, INFINITY)
-    cdef vec_float beta = splat_float(record.beta), peak, share
+    cdef FloatFold fold = FloatFold(False, 1, 0, 0, -INFINITY, -INFINITY, INFINITY)
+    cdef vec_float beta = splat_float(record.beta), peak, values
     cdef float* powers = <float*>scratch
     cdef const float* logits
     for row in range(begin, end):
         logits = <float*>operands[1] + row * count
-        peak = splat_float(largest_float(logits, count, &tally))
+        peak = splat_float(largest_float(logits, count, &fold))
         for i from 0 <= i < count by LANES:
-            share = decay((load_floats(logits + i) - peak) * beta)
-            store(powers + i, as_bits(share) & first_lanes(count - i))
-        share = splat_float(1 / sum_floats(powers, round_up(count, LANES)))
+            values = exp_nonpositive((load_floats(logits + i) - peak) * beta)
+            store(powers + i, as_bits(values) & first_lanes(count - i))
+        values = splat_float(1 / sum_floats(powers, round_up(count, LANES)))
         for i from 0 <= i < count by LANES:
             store_lanes(
-                operands[0] + 4 * (row * count + i), load_floats(powers + i) * share, count - i
+                operands[0] + 4 * (row * count + i), load_floats(powers + i) * values, count - i
             )
     return OK
 

@@ -16,6 +16,7 @@ cdef struct Patch:  # a rectangle of pixels
 
 
 cdef inline vec patch_maximum(const Patch* patch, Py_ssize_t channel, vec flip) noexcept nogil:
+    """The largest unsigned values of VECTOR_BYTES channels."""
     cdef vec peak = splat(0)
     cdef Py_ssize_t y, x
     for y in range(patch.height):

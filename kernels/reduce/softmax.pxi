@@ -116,6 +116,7 @@ cdef struct ColumnSoftmaxRecord:
 
 
 cdef inline vec reciprocals(vec halves) noexcept nogil:
+    """`reciprocal`, in each lane."""
     cdef vec estimate = high_multiply(halves, splat(-1010580540)) + 1515870810
     for _ in range(3):
         estimate = (

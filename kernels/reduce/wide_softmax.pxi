@@ -2,17 +2,17 @@
 
 from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t
 
-cdef struct FineSoftmaxRecord:
+cdef struct WideningSoftmaxRecord:
     NormalizedRows rows
     # Both are indexed by the distance below the row's maximum.
     const int32_t* exponentials
     const int32_t* arguments  # NULL, or with 26 fractional bits; positive where they would not fit
 
 
-cdef void fine_softmax_row(
+cdef void widening_softmax_row(
     const void* data, uint8_t* out, const uint8_t* row, int32_t* steps
 ) noexcept nogil:
-    cdef const FineSoftmaxRecord* record = <const FineSoftmaxRecord*>data
+    cdef const WideningSoftmaxRecord* record = <const WideningSoftmaxRecord*>data
     cdef const int32_t* exponentials = record.exponentials
     cdef const int32_t* arguments = record.arguments
     cdef Py_ssize_t count = record.rows.count, i
@@ -32,19 +32,19 @@ cdef void fine_softmax_row(
     store_row(out, steps, &record.rows.output, count)
 
 
-cdef Status run_fine_softmax(
+cdef Status run_widening_softmax(
     const void* data, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
 ) noexcept nogil:
-    return normalize_rows(data, operands, begin, end, scratch, fine_softmax_row)
+    return normalize_rows(data, operands, begin, end, scratch, widening_softmax_row)
 
 
 @cython.final
-cdef class FineSoftmax(Normalization):
+cdef class WideningSoftmax(Normalization):
     """From 8 bits to 16 or, if there are `arguments`, to the logarithm. Both tables are int32."""
 
     def __init__(self, rows, exponentials, arguments=None):
-        cdef FineSoftmaxRecord* record = <FineSoftmaxRecord*>self.new_normalization(
-            rows, sizeof(FineSoftmaxRecord), run_fine_softmax
+        cdef WideningSoftmaxRecord* record = <WideningSoftmaxRecord*>self.new_normalization(
+            rows, sizeof(WideningSoftmaxRecord), run_widening_softmax
         )
         self.link(&record.exponentials, self.borrow(exponentials, 4 * 256))
         if arguments is not None:

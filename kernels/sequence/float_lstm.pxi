@@ -9,7 +9,7 @@ cdef enum:  # the operands of FloatLstmStep
     STEP_RECURRENT  # the last output's products, likewise
     STEP_CELL_STATE  # which it updates
 
-cdef enum CellCurve:  # as the models number them
+cdef enum CellCurve:  # the activation, as the models number it; any higher is the logistic
     CELL_NONE
     CELL_RELU
     CELL_RELU1
@@ -22,7 +22,7 @@ cdef struct FloatCell:
     Py_ssize_t gates  # forget, cell, output and, unless it is coupled to the first, input
     Py_ssize_t direct_stride  # the bytes from one row of the input's products to the next
     CellCurve curve
-    float limit
+    float limit  # the cell state is clipped to this size
 
 cdef struct GateVectors:
     const float* bias

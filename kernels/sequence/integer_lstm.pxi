@@ -16,7 +16,7 @@ cdef enum:  # the operands of IntegerLstm, which updates the two states
     LSTM_OUTPUT_STATE
     LSTM_CELL_STATE
 
-cdef struct Gate:
+cdef struct Gate:  # the multipliers of the terms of its sum
     Scaling direct
     Scaling recurrent
     Scaling peephole
@@ -95,7 +95,7 @@ cdef void compute_gate(
     GateOrder which,
     const int32_t* products,
     int32_t* sums,
-    const int32_t* memory,
+    const int32_t* cell,
 ) noexcept nogil:
     """Replaces the gate's recurrent sums with its values."""
     cdef Gate gate = record.gates[<int>which]
@@ -108,7 +108,7 @@ cdef void compute_gate(
         total = add_scaled(splat(0), load(products + i), gate.direct)
         total = add_scaled(total, load(sums + i), gate.recurrent)
         if gate.has_peephole:
-            total = add_scaled(total, load(memory + i) * load(terms + i), gate.peephole)
+            total = add_scaled(total, load(cell + i) * load(terms + i), gate.peephole)
         store(sums + i, total)
     if gate.has_norm:
         normalize_layer(sums, units, terms + width, terms + 2 * width, &gate)
@@ -119,24 +119,24 @@ cdef void advance_cell(
     const IntegerLstmRecord* record,
     const int32_t* products,
     int32_t* gates,
-    int32_t* memory,
+    int32_t* cell,
     int32_t* hidden,
 ) noexcept nogil:
-    """Updates `memory`, the cell state, and fills `hidden`."""
+    """Updates the cell state and fills `hidden`."""
     cdef Py_ssize_t width = record.width, i
     cdef vec forget, admit, kept
-    compute_gate(record, FORGET_GATE, products, gates, memory)
-    compute_gate(record, CELL_GATE, products, gates, memory)
+    compute_gate(record, FORGET_GATE, products, gates, cell)
+    compute_gate(record, CELL_GATE, products, gates, cell)
     if not record.is_coupled:
-        compute_gate(record, INPUT_GATE, products, gates, memory)
+        compute_gate(record, INPUT_GATE, products, gates, cell)
     for i from 0 <= i < width by LANES:
         forget = load(gates + FORGET_GATE * width + i)
         admit = splat(32767) - forget if record.is_coupled else load(gates + INPUT_GATE * width + i)
         admit = shift_lanes(admit * load(gates + CELL_GATE * width + i), 15 + record.cell.bits)
-        kept = shift_lanes(forget * load(memory + i), 15)
-        store(memory + i, clamp_lanes(kept + admit, record.cell.low, record.cell.high))
-    compute_gate(record, OUTPUT_GATE, products, gates, memory)
-    apply_curve(hidden, memory, record.cell_tanh, record.cell.units)
+        kept = shift_lanes(forget * load(cell + i), 15)
+        store(cell + i, clamp_lanes(kept + admit, record.cell.low, record.cell.high))
+    compute_gate(record, OUTPUT_GATE, products, gates, cell)
+    apply_curve(hidden, cell, record.cell_tanh, record.cell.units)
     for i from 0 <= i < width by LANES:
         kept = load(gates + OUTPUT_GATE * width + i) * load(hidden + i)
         store(hidden + i, scale_saturating(kept, record.cell.to_hidden))
@@ -168,8 +168,8 @@ cdef Status run_integer_lstm(
     cdef Py_ssize_t features = record.cell.features, outputs = record.cell.outputs
     cdef Py_ssize_t units = record.cell.units, unit, step, count, i
     cdef int32_t* sums = <int32_t*>scratch
-    cdef int32_t* memory = sums + record.room
-    cdef int32_t* hidden = memory + record.room
+    cdef int32_t* cell = sums + record.room
+    cdef int32_t* hidden = cell + record.room
     cdef uint8_t* staged = <uint8_t*>(hidden + record.room)
     cdef int32_t* products = hidden + 2 * record.room
     cdef uint8_t* inputs = <uint8_t*>(products + STEPS_AT_ONCE * record.room)
@@ -181,7 +181,7 @@ cdef Status run_integer_lstm(
         latest = output_state = operands[LSTM_OUTPUT_STATE] + unit * outputs
         cell_state = <int16_t*>operands[LSTM_CELL_STATE] + unit * units
         for i in range(units):
-            memory[i] = cell_state[i]
+            cell[i] = cell_state[i]
         for step in range(sequence.steps):
             if step % STEPS_AT_ONCE == 0:
                 count = min(sequence.steps - step, STEPS_AT_ONCE)
@@ -195,12 +195,12 @@ cdef Status run_integer_lstm(
             stage_int8(staged, latest, outputs)
             multiply_dense(record.recurrent, sums, staged, 1)
             direct = products + step % STEPS_AT_ONCE * record.direct.channels
-            advance_cell(record, direct, sums, memory, hidden)
+            advance_cell(record, direct, sums, cell, hidden)
             latest = operands[LSTM_OUTPUT] + row_of_step(sequence, unit, step) * outputs
             store_lstm_output(record, latest, hidden, staged)
         memmove(output_state, latest, outputs)
         for i in range(units):
-            cell_state[i] = memory[i]
+            cell_state[i] = cell[i]
     return OK
 
 

@@ -160,3 +160,18 @@ def test_a_resize_holds_no_table_as_long_as_its_output(isa):
         return call.kernel.nbytes + call.kernel.scratch_bytes
 
     assert max(kernel_bytes([1, 10**6]), kernel_bytes([10**6, 1])) < 2**16
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "inputs"),
+    [("HARD_SWISH", np.int8, 1), ("ABS", np.int16, 1), ("DIV", np.int8, 2)],
+)
+def test_equal_tables_are_one_array(name, dtype, inputs):
+    def operator(size, span):
+        sources = [tensor((size,), dtype, span) for _ in range(inputs)]
+        return Operator(name, sources, [tensor((), dtype)])
+
+    native = check(operator(3, 5.0), operator(40, 5.0), operator(3, 7.0))
+    first, same, other = (step.work[-1].kernel.borrowed[0] for step in native.steps)
+    assert first is same
+    assert first is not other

@@ -1,5 +1,7 @@
 """Functions of one tensor: tables and conversions."""
 
+from weakref import WeakValueDictionary
+
 import numpy as np
 
 from nnexec.drivers.native.descriptions import coding
@@ -12,6 +14,13 @@ from nnexec.graph import Array
 from nnexec.ops.node import AnyNode, Tensor
 
 _CAST_TYPES = (np.bool_, np.int32, np.int64, np.float32)
+# A table of int16 takes 128 kB or more. Equal ones are one array, for as long as a kernel reads it.
+_TABLES: WeakValueDictionary[bytes, Array] = WeakValueDictionary()
+
+
+def _interned(entries: Array) -> Array:
+    content = entries.tobytes()
+    return _TABLES.setdefault(content, np.frombuffer(content, np.uint8))
 
 
 def _only_dequantizes(source: Tensor, entries: Array) -> bool:
@@ -29,7 +38,7 @@ def table(job: Job, target: Target) -> Lowered:
     if _only_dequantizes(source, entries):
         kernel = target.kernels.Dequantize(flat(output, source), source.scale, coding(source))
         return Lowered("dequantize", [Call(kernel, (output, source), output.size / 4)])
-    kernel = target.kernels.LookUp(flat(output, source), entries)
+    kernel = target.kernels.LookUp(flat(output, source), _interned(entries))
     cycles = output.size / 3 if source.nbytes == output.nbytes == output.size else output.size
     return Lowered("table", [Call(kernel, (output, source), cycles)])
 

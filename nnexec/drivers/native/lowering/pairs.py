@@ -1,7 +1,8 @@
 """Functions of two tensors that broadcast against each other, and SELECT."""
 
 import math
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -10,13 +11,16 @@ from nnexec.arithmetic.conversion import requantize
 from nnexec.arithmetic.fixedpoint import Multiplier, clamp_range
 from nnexec.drivers.native.descriptions import coding, scalings, stored
 from nnexec.drivers.native.job import Job
+from nnexec.drivers.native.layers.sharing import shared
 from nnexec.drivers.native.layout import Layout, flat, repeating
 from nnexec.drivers.native.target import Call, Lowered, Target
 from nnexec.drivers.native.tensors import constant, every_value, is_byte, temporary
 from nnexec.drivers.native.views import View, copy, layout_of, view
 from nnexec.drivers.reference.driver import evaluate
-from nnexec.graph import Lifetime, Operand, OperandType
+from nnexec.graph import Array, Lifetime, Operand, OperandType
 from nnexec.ops.node import AnyNode, Tensor
+
+_Made = TypeVar("_Made")
 
 _SHORTEST_ROW = 32  # under this, it is faster to write a broadcast operand out in full
 _LARGEST_EXPANDED_CONSTANT = 2**18
@@ -61,17 +65,37 @@ def _with_long_rows(
     return calls, lay_out(*views), (output, *(each.tensor for each in views))
 
 
-def _byte_arithmetic(node: AnyNode, layout: Layout, target: Target) -> Any:
-    kernels, output = target.kernels, coding(node.output, node.params)
-    a, b = map(coding, node.inputs)
-    if node.type == "MUL":
-        multiplier = elementwise.mul_multiplier(node)
-        by = np.array(multiplier, np.int32).repeat(target.panel)
+def _once(target: Target, node: AnyNode, make: Callable[[], _Made]) -> _Made:
+    """Shares what depends on the node's arithmetic, and not on its shapes, among all plans."""
+    tensors = [
+        (k.operand.type, k.dtype, k.scale, k.zero_point) for k in (*node.inputs, node.output)
+    ]
+    return shared(target, (node.type, node.params, node.is_nnapi, *tensors), (), make)
+
+
+def _byte_add(node: AnyNode, layout: Layout, target: Target) -> Any:
+    def prove() -> Any:
+        codings = *map(coding, node.inputs), coding(node.output, node.params)
+        by = scalings(elementwise.add_multipliers(node))
+        return target.kernels.ProvenSum(*codings, by, 1 if node.type == "ADD" else -1)
+
+    return target.kernels.QuantizedAdd(layout, _once(target, node, prove))
+
+
+def _byte_multiply(node: AnyNode, layout: Layout, target: Target) -> Any:
+    def prove() -> tuple[Any, ...]:
+        multiplier, output = elementwise.mul_multiplier(node), coding(node.output, node.params)
+        by = np.array(multiplier, np.int32).repeat(target.panel).reshape(2, -1)
         bias, bounds = np.zeros(target.panel, np.int32), _PRODUCTS.repeat(target.panel)
-        epilogue = kernels.ByteEpilogue(bias, by.reshape(2, -1), bounds, 1, output, None)
-        return kernels.QuantizedMultiply(layout, a, b, *scalings(multiplier), epilogue)
-    three = scalings(elementwise.add_multipliers(node))
-    return kernels.QuantizedAdd(layout, a, b, output, three, 1 if node.type == "ADD" else -1)
+        epilogue = target.kernels.ByteEpilogue(bias, by, bounds, 1, output, None)
+        return *map(coding, node.inputs), *scalings(multiplier), epilogue
+
+    return target.kernels.QuantizedMultiply(layout, *_once(target, node, prove))
+
+
+def _pair_table(node: AnyNode) -> Array:
+    a, b = map(every_value, node.inputs)
+    return np.ascontiguousarray(evaluate(node, [a[:, None], b])[0])
 
 
 def _rescales(node: AnyNode) -> tuple[Multiplier, int]:
@@ -98,8 +122,7 @@ def _is_tabulated(node: AnyNode) -> bool:
 def _pair_kernel(node: AnyNode, layout: Layout, target: Target) -> Any:
     kernels, (a, b), output = target.kernels, node.inputs, node.output
     if _is_tabulated(node):
-        (table,) = evaluate(node, [every_value(a)[:, None], every_value(b)])
-        return kernels.PairLookUp(layout, np.ascontiguousarray(table))
+        return kernels.PairLookUp(layout, _once(target, node, lambda: _pair_table(node)))
     if node.type in _VERDICTS:
         return kernels.Compare(layout, _VERDICTS[node.type], a.dtype.itemsize, a.dtype.kind == "f")
     if _wraps(node):
@@ -107,7 +130,7 @@ def _pair_kernel(node: AnyNode, layout: Layout, target: Target) -> Any:
     if node.type in _EXTREMES:
         return kernels.IntegerBinary(layout, _EXTREMES[node.type], *map(stored, (a, b, output)))
     if output.is_quant8 and node.type in ("ADD", "SUB", "MUL"):
-        return _byte_arithmetic(node, layout, target)
+        return (_byte_multiply if node.type == "MUL" else _byte_add)(node, layout, target)
     (by, headroom), name = _rescales(node), node.type.removeprefix("SHIFTED_")
     result = coding(output, node.params)
     return kernels.IntegerBinary(layout, name, coding(a), coding(b), result, scalings(by), headroom)

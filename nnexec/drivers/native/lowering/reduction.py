@@ -128,8 +128,8 @@ def _normalization_kernel(node: AnyNode, count: int, kernels: Any) -> Any:
     if node.type == "LOG_SOFTMAX":
         arguments, fits = softmax_arguments(node)
         arguments = np.where(fits, arguments, 1).astype(np.int32)
-        return kernels.FineSoftmax(rows(coding(output)), exponentials, arguments)
-    kind = kernels.Softmax if output.is_quant8 else kernels.FineSoftmax
+        return kernels.WideningSoftmax(rows(coding(output)), exponentials, arguments)
+    kind = kernels.Softmax if output.is_quant8 else kernels.WideningSoftmax
     return kind(rows(stored(output)), exponentials)
 
 

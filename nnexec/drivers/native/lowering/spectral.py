@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from nnexec.drivers.native.job import Job
+from nnexec.drivers.native.layers.sharing import shared
 from nnexec.drivers.native.layout import Layout
 from nnexec.drivers.native.target import Call, Lowered, Target
 from nnexec.ops.node import AnyNode
@@ -22,7 +23,8 @@ def spectrum_refusal(node: AnyNode) -> str | None:
 
 def spectrum(job: Job, target: Target) -> Lowered:
     node, length, width = job.node, job.node.params[1], job.node.input.shape[-1]
-    rows, twiddles = node.input.size // width, np.exp(np.arange(length) * (-2j * np.pi / length))
+    rows, step = node.input.size // width, -2j * np.pi / length
+    twiddles = shared(target, (node.type, length), (), lambda: np.exp(np.arange(length) * step))
     kernel = target.kernels.RealSpectrum(rows, width, length, twiddles)
     cycles = rows * length * math.log2(length) / 2
     return Lowered("rfft", [Call(kernel, (node.output, node.input), cycles)])
