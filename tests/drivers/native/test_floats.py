@@ -8,8 +8,9 @@ import pytest
 
 from nnexec.graph import Lifetime
 from nnexec.ops.types import F32
+from nnexec.program.calls import kernel_calls
 from tests.support import cells, declared, positional
-from tests.support.checks import assert_same, compiled
+from tests.support.checks import FLOAT_TOLERANCE, assert_same, compiled
 from tests.support.writer import SAME, Operator, Tensor, constant, write
 
 ENDS = np.array([0, -0.0, np.inf, -np.inf, np.nan, 1, -1, 1e-45, 3.4e38, -3.4e38], np.float32)
@@ -128,3 +129,27 @@ def test_nnapis_lstm_returns_its_states(isa, variant, activation):
     inputs = [x, *weights, *cell.states, *options, False, *norms]
     results = positional.run("UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, *[F32] * 3, drivers=["native"])
     assert_same(results, [each.astype(np.float32) for each in cell.run(x, None, options)], 1e-5)
+
+
+@pytest.mark.parametrize("time_major", [False, True])
+def test_an_lstm_makes_as_many_calls_for_any_number_of_steps(isa, time_major):
+    rng, (batch, features, units) = np.random.default_rng(0), (2, 5, 11)
+    shapes = [(units, features)] * 4 + [(units, units)] * 4 + [(units,)] * 4
+    constants = [constant(rng.normal(0, 0.3, shape), np.float32) for shape in shapes]
+
+    def lstm(steps):
+        source = Tensor((steps, batch, features) if time_major else (batch, steps, features))
+        states = [Tensor((batch, units), is_variable=True) for _ in range(2)]
+        inputs = [source, *constants[:8], *[None] * 3, *constants[8:], None, None, *states]
+        options = {"fused_activation_function": 4, "time_major": time_major}
+        content = write(Operator("UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, [Tensor(())], **options))
+        return content, rng.normal(0, 1, source.shape).astype(np.float32)
+
+    def calls(steps):
+        native = compiled(lstm(steps)[0], drivers=["native"])
+        return sum(len(kernel_calls(step.calls)) for step in native.steps)
+
+    assert 0 < calls(50) == calls(20_000)
+    content, sequence = lstm(300)
+    results = (compiled(content, drivers=[k]).run(sequence) for k in ("native", "reference"))
+    assert_same(*results, FLOAT_TOLERANCE)

@@ -156,7 +156,7 @@ def test_a_resize_holds_no_table_as_long_as_its_output(isa):
     def kernel_bytes(size):
         inputs = [tensor((1, 2, 2, 1), np.int8), constant(size, np.int32)]
         resize = Operator("RESIZE_NEAREST_NEIGHBOR", inputs, [tensor((), np.int8)])
-        ((call,),) = (step.work for step in compiled(write(resize), drivers=["native"]).steps)
+        ((call,),) = (step.calls for step in compiled(write(resize), drivers=["native"]).steps)
         return call.kernel.nbytes + call.kernel.scratch_bytes
 
     assert max(kernel_bytes([1, 10**6]), kernel_bytes([10**6, 1])) < 2**16
@@ -172,6 +172,6 @@ def test_equal_tables_are_one_array(name, dtype, inputs):
         return Operator(name, sources, [tensor((), dtype)])
 
     native = check(operator(3, 5.0), operator(40, 5.0), operator(3, 7.0))
-    first, same, other = (step.work[-1].kernel.borrowed[0] for step in native.steps)
+    first, same, other = (step.calls[-1].kernel.borrowed[0] for step in native.steps)
     assert first is same
     assert first is not other

@@ -94,3 +94,20 @@ def test_an_update_starts_where_it_fits(isa, dtype, index, size):
 def test_an_empty_update_changes_nothing(isa):
     values = np.arange(6, dtype=np.float32).reshape(2, 3)
     assert_same([check("DYNAMIC_UPDATE_SLICE", values, values[:0], np.int32([1, 1]))], [values])
+
+
+@pytest.mark.parametrize("rows", [3, 5000])
+@pytest.mark.parametrize("is_read_again", [False, True])
+def test_an_update_of_a_temporary_spoils_no_later_reader(isa, rows, is_read_again):
+    source, negated, updated = (Tensor((rows, 40)) for _ in range(3))
+    inputs = [negated, Tensor((1, 40)), Tensor((2,), np.int32)]
+    content = write(
+        Operator("NEG", [source], [negated]),
+        Operator("DYNAMIC_UPDATE_SLICE", inputs, [updated]),
+        Operator("SUB", [updated, negated if is_read_again else source], [Tensor(())]),
+    )
+    values = noise(source.shape, np.float32, np.random.default_rng(0))
+    fed = values, values[:1] + 1, np.int32([2, 0])
+    expected = compiled(content, drivers=["reference"]).run(*fed)
+    for threads in 1, 3:
+        assert_same(compiled(content, drivers=["native"], threads=threads).run(*fed), expected)

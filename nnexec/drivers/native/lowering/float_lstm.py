@@ -1,6 +1,7 @@
 """The float32 and dynamic-range sequence LSTM, whose products are FULLY_CONNECTED layers.
 
-One layer multiplies the whole input. Each step then multiplies the last output, and runs the cell.
+One layer multiplies the whole input. A loop over the steps then multiplies the last output, runs
+the cell and any projection, and copies the new output to its place.
 """
 
 import math
@@ -15,7 +16,7 @@ from nnexec.drivers.native.layers.convolution import fully_connected
 from nnexec.drivers.native.layers.weights import Stacked
 from nnexec.drivers.native.layout import flat
 from nnexec.drivers.native.refusals import not_float32
-from nnexec.drivers.native.target import Call, Lowered, Target
+from nnexec.drivers.native.target import Call, Lowered, Repeat, Target
 from nnexec.drivers.native.tensors import temporary
 from nnexec.drivers.native.views import copy, view
 from nnexec.graph import Array
@@ -25,11 +26,6 @@ from nnexec.ops.node import Activation, AnyNode, Node, Tensor
 
 _GATES = ("forget", "cell", "output", "input")  # in the kernel's order
 _STATES = ("output_state", "cell_state")
-_MOST_STEPS = 2**14  # each is several calls, which take time to bind
-
-
-def _steps(node: AnyNode) -> int:
-    return node.input.shape[0 if node.params.time_major else 1]
 
 
 def refusal(node: AnyNode) -> str | None:
@@ -46,7 +42,7 @@ def refusal(node: AnyNode) -> str | None:
     for part in INPUT, RECURRENT:
         if len({tensors[name].dtype for name in map(part.format, _GATES) if name in tensors}) > 1:
             return "its gates' weights differ in type"
-    return "it has too many steps" if _steps(node) > _MOST_STEPS else not_float32(node)
+    return not_float32(node)
 
 
 def _multiply(job: Job, target: Target, *inputs: Tensor) -> tuple[Tensor, list[Call]]:
@@ -101,15 +97,16 @@ def sequence_lstm(job: Job, target: Target) -> Lowered:
     given = [tensors[name] for name in _STATES]
     state, cell = given if params.in_place else [temporary(each, each.shape) for each in given]
     starts = zip((state, cell), given, strict=True)
-    calls = [copy(target, own, view(start)) for own, start in starts if own is not start]
+    loads = [copy(target, own, view(start)) for own, start in starts if own is not start]
 
-    def weigh(part: str, rows: Tensor) -> tuple[Tensor, list[Call]]:
+    def gate_products(part: str, rows: Tensor) -> tuple[Tensor, list[Call]]:
         return _multiply_gates(job, target, rows, [tensors[part.format(k)] for k in gates])
 
-    (direct, first), (recurrent, before) = weigh(INPUT, node.input), weigh(RECURRENT, state)
+    direct, direct_calls = gate_products(INPUT, node.input)
+    recurrent, recurrent_calls = gate_products(RECURRENT, state)
     projects = "projection_weights" in tensors
     hidden = temporary(cell, cell.shape) if projects else state
-    after = _projection(job, target, hidden, state) if projects else []
+    projection = _projection(job, target, hidden, state) if projects else []
     order = (0, 1, 2) if params.time_major else (1, 0, 2)
     products = view(direct, (*node.input.shape[:2], direct.shape[1])).transposed(order)
     outputs = view(node.output).transposed(order)
@@ -127,12 +124,13 @@ def sequence_lstm(job: Job, target: Target) -> Lowered:
     ]
     kernel = target.kernels.FloatLstmStep(described, vectors)
     update = Call(kernel, (hidden, direct, recurrent, cell), 5 * cell.size)
-    emit = copy(
-        target, outputs._replace(shape=state.shape, strides=outputs.strides[1:]), view(state)
-    )
-    calls += first
-    for step in range(_steps(node)):
-        calls += [*before, update._replace(offsets=(0, step * products.strides[0], 0, 0)), *after]
-        calls.append(emit._replace(offsets=(step * outputs.strides[0], 0)))
+    first_output = outputs._replace(shape=state.shape, strides=outputs.strides[1:])
+    step = [
+        *recurrent_calls,
+        update._replace(strides=(0, products.strides[0], 0, 0)),
+        *projection,
+        copy(target, first_output, view(state))._replace(strides=(outputs.strides[0], 0, 0, 0)),
+    ]
     finals = zip(node.outputs[1:], (state, cell), strict=False)
-    return Lowered("lstm", calls + [copy(target, final, view(own)) for final, own in finals])
+    stores = [copy(target, final, view(own)) for final, own in finals]
+    return Lowered("lstm", [*loads, *direct_calls, Repeat(outputs.shape[0], step), *stores])
