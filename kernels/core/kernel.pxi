@@ -6,6 +6,7 @@ cdef class Kernel(Owner):
 
     A subclass fills the record when it is made, and may use Python for that. The function reads
     nothing but the record and its operands, changes no record, and knows nothing of threads.
+    builds/functions.pxi must list it.
     """
 
     cdef KernelFunction function
@@ -13,9 +14,6 @@ cdef class Kernel(Owner):
     cdef readonly Py_ssize_t units
     cdef readonly Py_ssize_t scratch_bytes
     cdef readonly tuple extents  # the bytes that it addresses in each operand
-
-    def __cinit__(self):
-        self.function, self.record = run_method, <void*>self
 
     cdef void* new_record(self, Py_ssize_t size, KernelFunction function) except NULL:
         self.function, self.record = function, self.allocate(size)
@@ -25,14 +23,3 @@ cdef class Kernel(Owner):
     def addresses(self):
         """Of the function and of the record."""
         return <size_t>self.function, <size_t>self.record
-
-    cdef Status run(
-        self, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
-    ) noexcept nogil:
-        return OK
-
-
-cdef Status run_method(
-    const void* kernel, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
-) noexcept nogil:
-    return (<Kernel>kernel).run(operands, begin, end, scratch)

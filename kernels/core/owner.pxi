@@ -35,6 +35,16 @@ cdef class Owner:
             allocation, self.newest = self.newest, <Allocation*>self.newest.previous
             free(allocation)
 
+    @property
+    def blocks(self):
+        """The address and the size of each allocation and borrowed array, without `parts`."""
+        cdef list found = [(<size_t>address(each, 0), each.nbytes) for each in self.borrowed]
+        cdef Allocation* allocation = self.newest
+        while allocation:
+            found.append((<size_t>allocation.start, allocation.size))
+            allocation = <Allocation*>allocation.previous
+        return found
+
     cdef void* allocate(self, Py_ssize_t size) except NULL:
         """Zeroed bytes that start on a cache line and may be overread."""
         cdef Py_ssize_t total = sizeof(Allocation) + CACHE_LINE + size + OVERREAD

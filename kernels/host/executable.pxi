@@ -74,6 +74,22 @@ cdef class BoundProgram:
     def program_bytes(self):
         return self.program.length * sizeof(Instruction)
 
+    def describe_program(self):
+        """Its `blocks`, `links` and `function_links`, as an Owner lists them. The first block is
+        the Program."""
+        cdef const Instruction* at = self.program.instructions
+        blocks = [(<size_t>&self.program, sizeof(Program)), (<size_t>at, self.program_bytes)]
+        links, function_links = [<size_t>&self.program.instructions], []
+        for _ in range(self.program.length):
+            if at.opcode == CALL:
+                links.append(<size_t>&at.record)
+                function_links.append(<size_t>&at.function)
+            for k in range(MAX_OPERANDS):
+                if at.operands[k].space == CONSTANT_SPACE and at.operands[k].offset:
+                    links.append(<size_t>&at.operands[k].offset)
+            at += 1
+        return blocks, links, function_links
+
     cpdef list execute(self, inputs, targets, Run run):
         """The outputs, or None if the arguments or the state do not match the ports exactly.
 

@@ -107,6 +107,7 @@ class BoundProgram:
     memory_bytes: int
     program_bytes: int
     site: object
+    def describe_program(self) -> tuple[list[tuple[int, int]], list[int], list[int]]: ...
     def _set_ports(
         self,
         inputs: list[Port | None],

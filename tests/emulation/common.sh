@@ -16,8 +16,9 @@ debian_packages() {
 small_models=(
     converted/{audio,cnn,elementwise,grouped,inception,lstm,mbconv,mlp,reductions}.int8
     converted/{superres,transformer,unet,yolo}.int8 converted/{cnn,mbconv}.int16x8
-    converted/cnn.int8_uio public/{ad01_int8,kws_ref_model}
+    converted/cnn.int8_uio converted/{branch,gru_loop}.int8 public/{ad01_int8,kws_ref_model}
 )
+image_models=(converted/{cnn.{f32,dynamic,int8,int16x8},{branch,gru_loop,lstm,streaming}.int8})
 large_models=(public/{mobilenet_v1_0.25_128_quant,pretrainedResnet_quant,vww_96_int8})
 digests=build/emulation/digests-$$.json
 unset PYTHONDONTWRITEBYTECODE NNEXEC_ISA

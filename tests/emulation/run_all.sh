@@ -46,6 +46,7 @@ clang() (
         check_models "$build" env NNEXEC_ISA="$build" "$python"
     done
     test_kernels avx2 "$python"
+    CC=clang "$python" -m pytest --quiet -p no:cacheprovider tests/standalone
 )
 
 if (($# == 0)); then
