@@ -16,6 +16,7 @@ under() {
     LD_PRELOAD="$(gcc -print-file-name="lib$1.so") libstdc++.so.6" PYTHONPATH=$PWD python "${@:2}"
 }
 pytest=(-m pytest --quiet --exitfirst --capture=sys) # a report must outlive the process
+loops=(tests/runtime/test_{control,state}.py)
 
 builds=(generic)
 grep -qw avx2 /proc/cpuinfo && builds+=(avx2)
@@ -26,7 +27,9 @@ grep -qw avx512_vnni /proc/cpuinfo && builds+=(avx512vnni)
 cd "$scratch/address/nnexec"
 under asan "${pytest[@]}" -p tests.sanitizers.debug_arena \
     tests/drivers/native/test_{against_reference,float_winograd,fusion,fusion_chains,nnapi_layers,slices}.py \
-    tests/sanitizers/check_models.py -k 'not of_the_vectors'
+    tests/sanitizers/check_{arena,models}.py "${loops[@]}" -k 'not of_the_vectors'
+# Without the debug arena, the walker itself makes the calls, and ports lie in buffers of their own.
+under asan "${pytest[@]}" "${loops[@]}"
 first=0
 for build in "${builds[@]}"; do
     NNEXEC_ISA=$build under asan -m tests.sanitizers.fuzz 1000 --first $((first += 1000)) \
