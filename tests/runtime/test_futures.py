@@ -6,7 +6,7 @@ import sys
 import threading
 import tracemalloc
 import weakref
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from functools import partial
 from time import perf_counter
 
@@ -100,13 +100,13 @@ def test_executions_that_wait_with_a_timeout_share_one_thread(x):
     assert all(future.result(PATIENCE) for future in waiting)
 
 
-@pytest.mark.parametrize("end", ["success", "deadline"])
+@pytest.mark.parametrize("end", ["success", "deadline", "cancellation"])
 def test_a_finished_execution_is_let_go(x, end):
     gate, execution = Future(), increment(x, timeout=0.01 if end == "deadline" else 600)
     future, alive = execution.start([gate]), weakref.ref(execution)
     if end == "success":
         gate.set_result(None)
-    future.exception(PATIENCE)
+    assert future.cancel() if end == "cancellation" else not wait([future], PATIENCE).not_done
     del execution, future
     assert eventually(lambda: gc.collect() >= 0 and alive() is None)
 

@@ -28,7 +28,7 @@ from nnexec.runtime.arguments import describe
 from nnexec.runtime.compilation import Compilation
 from nnexec.runtime.entry_point import EntryPoint
 from nnexec.runtime.nnapi.buffer import DeviceBuffer
-from nnexec.runtime.nnapi.futures import when_done
+from nnexec.runtime.nnapi.futures import Once, when_done
 from nnexec.runtime.nnapi.request import (
     Argument,
     locate,
@@ -131,12 +131,22 @@ class Execution:
         self._claim()
         deadline = perf_counter() + self._timeout if self._timeout else None
         future: Future[Shapes] = Future()
-        future.add_done_callback(lambda _: self._busy.release() if future.cancelled() else None)
+        work = Once(partial(self._fulfil, future, awaited, deadline))
+
+        def withdraw(done: Future[Shapes]) -> None:
+            """Cancelled work ends at once, so that no alarm keeps the execution alive."""
+            if done.cancelled():
+                self._busy.release()
+                work()
+
+        future.add_done_callback(withdraw)
         try:
-            when_done(awaited, deadline, partial(self._fulfil, future, awaited, deadline))
-        except MemoryError as error:
+            when_done(awaited, deadline, work)
+        except BaseException as error:
             future.cancel()  # which frees the execution
-            raise out_of_memory(error) from None
+            if isinstance(error, MemoryError):
+                raise out_of_memory(error) from None
+            raise
         return future
 
     @property

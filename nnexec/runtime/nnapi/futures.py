@@ -19,7 +19,7 @@ def _executor() -> ThreadPoolExecutor:
 os.register_at_fork(after_in_child=_executor.cache_clear)
 
 
-class _Once:
+class Once:
     """Calls a function the first time that it is called, on any thread, and then lets it go."""
 
     def __init__(self, function: Callable[[], None]) -> None:
@@ -38,7 +38,7 @@ class _Once:
 
 
 def _submit(work: Callable[[], None]) -> None:
-    once = _Once(work)  # an executor that fails to start a thread keeps the work for its next one
+    once = Once(work)  # an executor that fails to start a thread keeps the work for its next one
     try:
         _executor().submit(once)
     except (RuntimeError, MemoryError):  # the interpreter is shutting down, or has no room
@@ -64,7 +64,7 @@ def when_done(
         _submit(work)
 
     # A future keeps its callbacks for good, so they reach the work only through this.
-    once = _Once(proceed)
+    once = Once(proceed)
 
     def count(future: Future[Any]) -> None:
         pending.discard(future)
