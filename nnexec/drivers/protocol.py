@@ -17,6 +17,7 @@ class Options:
     named: bool = True  # the caller listed the drivers, so none may stand in for another
     arithmetic: Arithmetic = Arithmetic.LITERT
     limits: Limits = DEFAULT_LIMITS
+    constant_bytes: int = 0  # of the model; what is packed from them is bounded in proportion
 
 
 class Prepared(Protocol):

@@ -60,6 +60,12 @@ def check_counts(operands: int, operations: int, limits: Limits) -> None:
     limits._check("operations", operations, "it has {} operations")
 
 
+def check_held_bytes(amount: int, limits: Limits) -> None:
+    """What drivers hold for a model's operations, besides the arena and the packed weights."""
+    fact = "its operations' own copies of constants and tables take at least {} bytes"
+    limits._check("arena_bytes", amount, fact)
+
+
 def check_tensor(tensor: Tensor, limits: Limits = DEFAULT_LIMITS) -> None:
     # An empty axis must not hide huge ones.
     size = math.prod(filter(None, tensor.shape)) * tensor.dtype.itemsize

@@ -15,7 +15,7 @@ from nnexec.program.assembly import Assembler
 from nnexec.program.layout import Layout
 from nnexec.program.plan import Plan
 
-_BYTES_PER_STEP = 2000  # of Python's objects, roughly
+_BYTES_PER_STEP = 4000  # of Python's objects and of small records, roughly
 
 
 def deadline_error() -> DeadlineError:
@@ -54,9 +54,10 @@ class Executable(BoundProgram):
         self.constants = list(assembler.constants.values())
         self._host_calls = assembler.host_calls
         self.layout: Layout | None = layout
-        made = [k for k in assembler.constants if k.index is None or k.value is None]
+        derived = [k for k in assembler.constants if k.value is None]
+        self.held_bytes = sum(step.held_bytes for step in self.steps)
         self.nbytes = self.program_bytes + _BYTES_PER_STEP * len(self.steps)
-        self.nbytes += sum(each.nbytes for each in (*kernels, *made))
+        self.nbytes += self.held_bytes + sum(each.nbytes for each in derived)
 
     @cached_property
     def output_shapes(self) -> tuple[OutputShape, ...]:

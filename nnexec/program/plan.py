@@ -21,6 +21,7 @@ class Step:
     calls: Sequence[AnyCall] = field(default=(), repr=False)
     is_view: bool = field(default=False, repr=False)  # its first output is its first input's memory
     in_place: bool = field(default=False, repr=False)  # or may be, if that input is not read again
+    held_bytes: int = field(default=0, repr=False)  # that the driver counts against the limit
     details: Any = field(default=None, repr=False)  # the driver's own
     # The runtime sets these.
     subgraph: int = field(default=0, repr=False)

@@ -19,6 +19,7 @@ from nnexec.ops.validation import check_support
 from nnexec.program.plan import Step
 from nnexec.runtime.context import Context, StateOwner
 from nnexec.runtime.entry_points import EntryPoints, remake
+from nnexec.runtime.planning.folding import constant_bytes
 from nnexec.runtime.planning.subgraph import RUNTIME
 from nnexec.runtime.running.record import steps_taken
 
@@ -100,6 +101,7 @@ def compile(
         named=drivers is not None,
         arithmetic=Arithmetic(*_known_names("arithmetic", [arithmetic], ARITHMETICS)),
         limits=given_limits(limits),
+        constant_bytes=constant_bytes(model),
     )
     try:
         if model.dialect is Dialect.LITERT:  # an NNAPI model was validated when it was finished

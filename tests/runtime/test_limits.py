@@ -1,20 +1,28 @@
 """Each limit refuses what is past it, and an argument moves it."""
 
 import cProfile
+import json
 import math
+import os
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import nnexec
 from nnexec import Limits, UnsupportedError
+from nnexec.drivers.native.lowering import table
+from tests.runtime import greedy
 from tests.support import large
 from tests.support.checks import compiled
+from tests.support.layers import activations, conv_2d
 from tests.support.writer import Graph, Operator, Tensor, constant, write, write_graphs
 from tests.tflite.test_flatbuffer import RELU, Aliased
+
+HELD = r"copies of constants and tables .* \(Limits.arena_bytes\)"
 
 
 def relu(shape, dtype=np.float32, *quantization):
@@ -124,17 +132,86 @@ def test_small_files_that_ask_for_too_much_under_a_memory_cap(tmp_path):
         assert cause in line
 
 
-def test_what_each_operation_would_hold_is_counted():
-    weights, limits = constant(np.ones((64, 64), np.float32)), Limits(arena_bytes=2**18 + 1000)
-    layers = [
-        Operator("FULLY_CONNECTED", [Tensor((1, 64)), weights, None], [Tensor((1, 64))])
-        for _ in range(18)
+def layers_that_share_weights(count):
+    weights = constant(np.ones((64, 64), np.uint8), None, 0.5)
+    rows = [Tensor((1, 64), np.uint8, 1.0) for _ in range(count + 1)]
+    bias = [constant(np.zeros(64), np.int32, 0.5) for _ in range(count)]
+    return [
+        Operator("FULLY_CONNECTED", [rows[k], weights, bias[k]], [rows[k + 1]])
+        for k in range(count)
     ]
-    curves = [Operator("TANH", *([Tensor((1,), np.int16, 2**-15)] for _ in "xy")) for _ in range(3)]
-    for operators in layers, curves:
-        compiled(write(*operators[1:]), limits=limits)
-        with pytest.raises(UnsupportedError, match="copies of constants and tables"):
-            compiled(write(*operators), limits=limits)
+
+
+def test_shared_weights_count_only_where_a_driver_may_copy_them():
+    limits, layers = Limits(arena_bytes=2**16), layers_that_share_weights(100)
+    compiled(write(*layers), limits=limits)
+    compiled(write(*layers[:12]), limits=limits, drivers=["hexagon"])
+    with pytest.raises(UnsupportedError, match=HELD):
+        compiled(write(*layers[:20]), limits=limits, drivers=["hexagon"])
+
+
+def test_packed_weights_do_not_count():
+    layer = conv_2d(activations((1, 16, 16, 256), np.float32), 256, 3)
+    (step,) = compiled(write(layer), limits=Limits(arena_bytes=2**21)).steps
+    assert "winograd" in step.name
+    assert layer.inputs[1].value.nbytes > 2**21
+
+
+def int16_table():
+    return Operator("TANH", *([Tensor((1,), np.int16, 2**-15)] for _ in "xy"))
+
+
+def one_hot():
+    """Its positions and its values are spread into constants, of about 120 kB."""
+    on = constant(1, np.uint8)
+    inputs = [Tensor((1,), np.int32), constant(25_000, np.int32), on, on]
+    return Operator("ONE_HOT", inputs, [Tensor((1, 25_000), np.uint8)], axis=-1)
+
+
+@pytest.mark.parametrize("operator", [int16_table, one_hot])
+@pytest.mark.parametrize("apart", [False, True], ids=["together", "in signatures"])
+def test_what_each_operation_holds_is_counted(operator, apart):
+    def content(count):
+        if apart:
+            return write_graphs(*(Graph(operator(), signature=f"s{k}") for k in range(count)))
+        return write(*(operator() for _ in range(count)))
+
+    limits = Limits(arena_bytes=2**18 + 1000)
+    compiled(content(2), limits=limits)
+    with pytest.raises(UnsupportedError, match=HELD):
+        compiled(content(3), limits=limits)
+
+
+def test_a_refusal_comes_before_the_other_operations_are_lowered(monkeypatch):
+    lowered, lower = [], table.lower
+    monkeypatch.setattr(table, "lower", lambda *given: lowered.append(0) or lower(*given))
+    with pytest.raises(UnsupportedError, match=HELD):
+        compiled(write(*(one_hot() for _ in range(100))), limits=Limits(arena_bytes=2**18))
+    assert len(lowered) == 3
+
+
+def test_plans_made_by_runs_do_not_add_up_to_a_refusal():
+    x, y = (Tensor((1,), np.int16, 2**-15, shape_signature=(-1,)) for _ in "xy")
+    run = compiled(write(Operator("TANH", [x], [y])), limits=Limits(arena_bytes=2**18)).run
+    for size in range(1, 20):
+        assert run(np.zeros(size, np.int16))[0].tolist() == [0] * size
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+@pytest.mark.parametrize("family", greedy.FAMILIES)
+def test_a_small_file_stays_within_a_multiple_of_the_limits_or_is_refused(family):
+    """docs/limits.md states these multiples."""
+    seeds = 60 if os.environ.get("NNEXEC_FULL_TESTS") else 6
+    command = [sys.executable, "-m", "tests.runtime.greedy", family, str(seeds)]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[2])
+    assert (done.returncode, done.stderr) == (0, "")
+    trials = list(map(json.loads, done.stdout.splitlines()))
+    assert len(trials) == seeds
+    assert not all(each["is_refused"] for each in trials)
+    limits = greedy.LIMITS.arena_bytes + greedy.LIMITS.tensor_bytes
+    for seed, trial in enumerate(trials):
+        bound = 4 * limits + 32 * trial["constant_bytes"] + 2**15 * trial["operations"]
+        assert trial["peak_bytes"] <= bound, (seed, trial)
 
 
 def test_a_buffer_counts_for_each_tensor_that_names_it():

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from functools import partial
 
 from nnexec.drivers.native import isa
+from nnexec.drivers.native.footprint import PlanFootprint, SharedFootprint
 from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.layers.convolution import WINOGRAD
 from nnexec.drivers.native.layers.runtime_weights import RepackingLayer, needs_repacking
@@ -57,17 +58,20 @@ class PreparedNative:
     def __init__(self, build: str, options: Options) -> None:
         self._build = build
         self._target = Target(isa.load(build), options)
+        self._shared = SharedFootprint(self._target)
 
     def specialize(self, nodes: Sequence[AnyNode], keep: Collection[Tensor]) -> list[Step]:
+        footprint = PlanFootprint(self._target, self._shared)
         jobs = run_passes(nodes, Scope(keep, self._target, NativeDriver.refusal))
-        return [self._step(job) for job in jobs]
+        return [self._step(job, footprint) for job in jobs]
 
-    def _step(self, job: Job) -> Step:
+    def _step(self, job: Job, footprint: PlanFootprint) -> Step:
         dtype, name = job.covers[0].input.dtype.name, NativeDriver.name
         if needs_repacking(job):
             label = f"{dtype}_repacking_{job.node.type.lower()}_{self._build}"
             call = HostCall(partial(RepackingLayer, job, self._target))
-            return Step(label, name, job.covers, job.node.inputs, job.outputs, [call])
+            inputs, held = job.node.inputs, footprint.add_repacking(job)
+            return Step(label, name, job.covers, inputs, job.outputs, [call], held_bytes=held)
         label, calls, in_place = table.lower(job, self._target)
         if job.table is not None:
             label += "_table"
@@ -80,4 +84,5 @@ class PreparedNative:
             calls=calls,
             is_view=not calls,
             in_place=in_place,
+            held_bytes=footprint.add_calls(calls),
         )

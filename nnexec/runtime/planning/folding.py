@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from nnexec.drivers.protocol import Options
 from nnexec.drivers.reference import evaluate
 from nnexec.errors import NnexecError
 from nnexec.graph import Array, Lifetime, Model, Operand
@@ -47,12 +48,17 @@ def compute(
     return results
 
 
+def constant_bytes(model: Model) -> int:
+    values = (each.value for graph in model.subgraphs for each in graph.operands)
+    return sum(value.nbytes for value in values if value is not None)
+
+
 class Folder:
     """Folds one model's constants. All that it adds stays in proportion to the model's own."""
 
-    def __init__(self, model: Model) -> None:
-        self._model = model
-        self._room: int | None = None
+    def __init__(self, options: Options) -> None:
+        spare = min(_SPARE_BYTES, max(options.limits.arena_bytes, _SMALL_BYTES))
+        self._room = spare + 2 * _MOST_GROWTH * options.constant_bytes
         self._handles: dict[bytes, int] = {}
 
     def fold(
@@ -95,17 +101,12 @@ class Folder:
             return None  # it may never run, and if it does, it fails then
         results = [values[each] for each in nodes[-1].outputs]
         size = sum(each.nbytes for each in results)
-        assert self._room is not None
         if size > self._room:  # only now known, if its shapes depend on its data
             return None
         self._room -= size
         return results
 
     def _allowance(self, input_bytes: int) -> int:
-        if self._room is None:
-            values = (each.value for graph in self._model.subgraphs for each in graph.operands)
-            own = sum(value.nbytes for value in values if value is not None)
-            self._room = _SPARE_BYTES + 2 * _MOST_GROWTH * own
         return min(self._room, max(_SMALL_BYTES, _MOST_GROWTH * input_bytes))
 
 

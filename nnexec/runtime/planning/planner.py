@@ -6,6 +6,7 @@ from threading import RLock
 from nnexec.drivers.protocol import Driver, Options, Prepared
 from nnexec.graph import Array, Model
 from nnexec.ops.calls import check_nesting
+from nnexec.ops.limits import Limits, check_held_bytes
 from nnexec.ops.node import Tensor
 from nnexec.ops.resolution import Resolver, Tensors
 from nnexec.ops.rules import RULES
@@ -43,10 +44,11 @@ class Planner:
         self.lock, self.cache, self.constants = RLock(), PlanCache(options.limits), Constants()
         self.subgraphs: dict[int, FoldedSubgraph] = {}
         self.can_inline = len(model.subgraphs) == 1 or _can_inline(model, options.limits.operations)
-        self._folder = Folder(model)
+        self._folder = Folder(options)
         self._prepared: dict[Driver, Prepared] = {}
         self._uses_state: dict[int, bool] = {}
         self._repeated_bytes = 0
+        self._held_bytes = 0  # by the plans that are kept for good
 
     def subgraph(self, number: int) -> FoldedSubgraph:
         if number not in self.subgraphs:
@@ -54,8 +56,7 @@ class Planner:
             partitioner = Partitioner(model, number, self.drivers, options, self._prepared)
             subgraph = FoldedSubgraph(model, number, options, self._folder, partitioner)
             self._repeated_bytes += repeated_bytes(subgraph)
-            fact = "its operations' own copies of constants and tables take {} bytes"
-            options.limits._check("arena_bytes", self._repeated_bytes, fact)
+            check_held_bytes(self._repeated_bytes, options.limits)
             self.subgraphs[number] = subgraph
         return self.subgraphs[number]
 
@@ -86,16 +87,20 @@ class Planner:
             tracer.add(resolver)
         outputs = list(map(tracer.result, ends[1]))
         needed = {*outputs, *(v for k, v in trace.variables.items() if v is not variables.get(k))}
-        items = _specialize(trace, needed)
+        held = self._held_bytes if self.cache.is_compiling else 0
+        items = _specialize(trace, needed, held, self.options.limits)
         use = None if forms is None else describe_use(forms, variables, trace.variables, needed)
         known = {tensor: value for tensor, value in trace.known.items() if tensor not in parameters}
         plan, options = Plan(items, inputs, outputs, known, use), self.options
-        return Executable(plan, self.constants.buffer, options.threads, options.limits)
+        executable = Executable(plan, self.constants.buffer, options.threads, options.limits)
+        if self.cache.is_compiling:
+            self._held_bytes += executable.held_bytes
+        return executable
 
 
-def _specialize(trace: Trace, needed: set[Tensor]) -> list[Item]:
+def _specialize(trace: Trace, needed: set[Tensor], held: int, limits: Limits) -> list[Item]:
     """Has the drivers turn nodes into steps. It goes backwards, so that they know which tensors
-    are read later, and leaves all that are read in `needed`."""
+    are read later, and leaves all that are read in `needed`. What the steps hold adds to `held`."""
     items: list[Item] = []
     for item in reversed(trace.items):
         if not isinstance(item, Nodes):
@@ -116,4 +121,6 @@ def _specialize(trace: Trace, needed: set[Tensor]) -> list[Item]:
             step.subgraph, step.place = item.subgraph.number, item.place
             step.checks_guess = not trace.guards.isdisjoint(step.nodes)
             items.append(step)
+            held += step.held_bytes
+        check_held_bytes(held, limits)
     return items[::-1]

@@ -1,25 +1,18 @@
-"""Estimates, before any is made, what drivers would hold beyond the size of the model itself."""
+"""Estimates, before any is made, the copies of constants that a device's driver would hold."""
 
 from collections import Counter
 from itertools import chain
 
-from nnexec.graph import OperandType
 from nnexec.runtime.planning.subgraph import FoldedSubgraph
-
-_INT16_TABLE_BYTES = 2**17
 
 
 def repeated_bytes(subgraph: FoldedSubgraph) -> int:
-    """Each operation packs the constants that it reads, and a function of int16 is a table."""
-    reads = [each.operation.inputs for each in subgraph.resolvers]
-    uses = Counter(chain.from_iterable(reads))
+    """Such a driver may copy a constant for each operation that reads it. The native and the
+    reference driver do not, and the native one counts for itself what it does hold."""
+    if not subgraph.partitioner.has_devices:
+        return 0
+    uses = Counter(chain.from_iterable(each.operation.inputs for each in subgraph.resolvers))
     constants = ((subgraph.constants.get(k), n) for k, n in uses.items() if n > 1)
-    copies = sum(
+    return sum(
         (n - 1) * each.value.nbytes for each, n in constants if each and each.value is not None
     )
-    tables = sum(
-        subgraph.operands[each[0]].type is OperandType.TENSOR_QUANT16_SYMM
-        for each in reads
-        if len(each) in (1, 2) and subgraph.fixed.issuperset(each[1:])
-    )
-    return copies + tables * _INT16_TABLE_BYTES

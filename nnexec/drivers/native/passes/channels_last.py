@@ -34,7 +34,7 @@ def _in_nhwc(node: AnyNode, twins: dict[Tensor, Tensor]) -> AnyNode | None:
             inputs.append(twins[tensor])
         elif tensor.value is not None:
             value = tensor.value.reshape((1,) * (4 - len(tensor.shape)) + tensor.shape)
-            inputs.append(constant(tensor, value.transpose(_TO_NHWC).copy()))
+            inputs.append(constant(tensor, value.transpose(_TO_NHWC)))
         else:
             return None
     output = temporary(node.output, tuple(node.output.shape[axis] for axis in _TO_NHWC))

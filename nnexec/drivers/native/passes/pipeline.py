@@ -10,6 +10,7 @@ from nnexec.drivers.native.passes.tables import table_source, tabulate
 from nnexec.drivers.native.passes.unsigned import keep_unsigned
 from nnexec.drivers.native.refusals import Refusal
 from nnexec.drivers.native.target import Target
+from nnexec.ops.limits import check_held_bytes
 from nnexec.ops.node import AnyNode, Tensor
 
 
@@ -45,10 +46,13 @@ def _drop_empty(jobs: list[Job], scope: Scope) -> list[Job]:
 
 
 def _make_tables(jobs: list[Job], scope: Scope) -> list[Job]:
+    """Tables of int16 are large, so the limit is checked before any is filled."""
+    sources = {job: source for job in jobs if (source := table_source(job.node))}
+    large = (job for job, source in sources.items() if source.dtype.itemsize == 2)
+    size = sum(2**16 * job.node.output.dtype.itemsize for job in large)
+    check_held_bytes(size, scope.target.options.limits)
     return [
-        Job(tabulate(job.node, source, {}), job.covers)
-        if (source := table_source(job.node))
-        else job
+        Job(tabulate(job.node, sources[job], {}), job.covers) if job in sources else job
         for job in jobs
     ]
 
