@@ -239,3 +239,15 @@ def test_a_variable_tensor_starts_as_in_litert(compile_file, oracle, dtype, firs
     assert (
         listed(model.run()) == listed(model.run()) == [expected.tolist()] * 2 == [[first] * 2] * 2
     )
+
+
+def test_each_branch_may_have_variable_tensors(compile_file):
+    def arm():
+        x = Tensor((2,))
+        return Graph(Operator("ADD", [x, Tensor((2,), is_variable=True)], [Tensor((2,))]))
+
+    arms = {"then_subgraph_index": 1, "else_subgraph_index": 2}
+    main = Graph(Operator("IF", [Tensor((1,), bool), Tensor((2,))], [Tensor((2,))], **arms))
+    model = compile_file(write_graphs(main, arm(), arm()))
+    for flag in True, False:
+        assert listed(model.run(np.array([flag]), np.float32([1, 2]))) == [[1, 2]]

@@ -65,7 +65,8 @@ class Planner:
         if number not in self._uses_state:
             subgraph = self.subgraph(number)
             callees = [k for each in subgraph.resolvers for k in subgraph.callees(each)]
-            self._uses_state[number] = subgraph.has_state or any(map(self.uses_state, callees))
+            # Every callee is opened, since the initial state is made from the open subgraphs.
+            self._uses_state[number] = any([subgraph.has_state, *map(self.uses_state, callees)])
         return self._uses_state[number]
 
     def plan(
