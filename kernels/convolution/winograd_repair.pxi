@@ -115,7 +115,7 @@ cdef void repair_tiles(
     for i in range(count):
         copy_tile_pixels(layer, staged + i * repair.tile_bytes, operands[INPUT], tiles[i])
     product.staged, product.row_offsets, product.row_terms = staged, repair.row_offsets, NULL
-    product.runs = repair.runs
+    product.runs = &repair.runs[0]
     product.runs_end = product.runs + 3
     product.weights = <vec*>(scratch + repair.weights_at)
     product.upcoming, product.upcoming_step = scratch, 0

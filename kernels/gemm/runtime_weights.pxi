@@ -3,6 +3,10 @@
 from libc.stdint cimport uint8_t
 from libc.string cimport memcpy, memset
 
+cdef extern from *:
+    # Keeps the loops that pack apart from the product's, whose registers a test checks.
+    ctypedef void out_of_line "__attribute__((noinline)) void"
+
 
 @cython.final
 cdef class RuntimeWeights(WeightsOwner):
@@ -65,7 +69,7 @@ cdef inline void transpose_float_panel(
                 memcpy(<float*>target + (k + i) * lanes + channel, square + 16 * i, 16)
 
 
-cdef void pack_runtime_panel(
+cdef out_of_line pack_runtime_panel(
     const Weights* weights, vec* target, vec* bias, const uint8_t* matrix, Py_ssize_t panel
 ) noexcept nogil:
     cdef Py_ssize_t depth = weights.length, channels = weights.channels, first = panel * PANEL, k

@@ -11,6 +11,14 @@ from nnexec.ops.node import AnyNode
 # The axis of the weights along which the output's channels lie.
 _CHANNEL_AXES = {"CONV_2D": 0, "DEPTHWISE_CONV_2D": 3, "FULLY_CONNECTED": 0, "TRANSPOSE_CONV_2D": 0}
 _LIMIT = 2**31
+_PIECE = 2**20  # weights that are copied at a time
+
+
+def _clipped_sums(rows: Array, side: np.ufunc, center: int) -> Array:
+    """Of each row's distances from `center`, counting only those on one side of it."""
+    step, bound = max(_PIECE // rows.shape[1], 1), rows.dtype.type(center)
+    sums = [side(rows[k : k + step], bound).sum(1, np.int64) for k in range(0, len(rows), step)]
+    return np.concatenate(sums) - center * rows.shape[1]
 
 
 def _overflowing_channels(node: AnyNode, weights: Array, bias: Array) -> Array:
@@ -19,10 +27,7 @@ def _overflowing_channels(node: AnyNode, weights: Array, bias: Array) -> Array:
     low, high = limits.min - zero_point, limits.max - zero_point
     rows = np.moveaxis(weights, _CHANNEL_AXES[node.type], 0).reshape(bias.size, -1)
     center = node.inputs[1].zero_point
-    above, below = (
-        side(rows, rows.dtype.type(center)).sum(1, np.int64) - center * rows.shape[1]
-        for side in (np.maximum, np.minimum)
-    )
+    above, below = (_clipped_sums(rows, side, center) for side in (np.maximum, np.minimum))
     least, most = bias + above * low + below * high, bias + above * high + below * low
     return np.flatnonzero((least < -_LIMIT) | (most >= _LIMIT))
 

@@ -34,12 +34,12 @@ def _sums(options: Any) -> Named:
     return {"narrow_sums": options.QuantizedBiasType() == schema.TensorType.INT32}
 
 
-def _hybrid(options: Any) -> Named:
+def _dynamic_range(options: Any) -> Named:
     return {"asymmetric": options.AsymmetricQuantizeInputs()}
 
 
 def _batch_matmul(options: Any) -> Named:
-    return _hybrid(options) | {"transpose_a": options.AdjX(), "transpose_b": options.AdjY()}
+    return _dynamic_range(options) | {"transpose_a": options.AdjX(), "transpose_b": options.AdjY()}
 
 
 def _pool(options: Any) -> Named:
@@ -52,7 +52,7 @@ def _pool(options: Any) -> Named:
 def _fully_connected(options: Any) -> Named:
     if options.WeightsFormat():
         raise UnsupportedError("shuffled weights")
-    shared = fused_activation(options) | _sums(options) | _hybrid(options)
+    shared = fused_activation(options) | _sums(options) | _dynamic_range(options)
     return shared | {"keep_dims": options.KeepNumDims()}
 
 
@@ -64,7 +64,7 @@ def _resize(options: Any) -> Named:
 
 
 def _recurrent(options: Any) -> Named:
-    return _hybrid(options) | {"activation": options.FusedActivationFunction()}
+    return _dynamic_range(options) | {"activation": options.FusedActivationFunction()}
 
 
 def _lstm(options: Any) -> Named:

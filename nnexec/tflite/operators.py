@@ -48,13 +48,15 @@ def _read_options(operator: Any, builtin: Builtin) -> Named:
     return defaults | {name: False for name in _FALSE_WITHOUT_TABLE if name in defaults}
 
 
-def read_operator(operator: Any, position: int, names: list[str], table: OperandTable) -> Operation:
+def read_operator(
+    operator: Any, outputs: tuple[int, ...], position: int, names: list[str], table: OperandTable
+) -> Operation:
     code = operator.OpcodeIndex()
     if code >= len(names):
         raise ModelError(f"operation {position} has operator code {code}, of {len(names)}")
     operator._tab.file.spend(len(names[code]))  # messages repeat it
     name, where = names[code], f"operation {position} ({names[code]})"
-    given, outputs = integers(operator.InputsAsNumpy()), integers(operator.OutputsAsNumpy())
+    given = integers(operator.InputsAsNumpy())
     table.check_indices([*(index for index in given if index != -1), *outputs], where)
     inputs = [table.parameter(None) if index == -1 else index for index in given]
 

@@ -105,12 +105,14 @@ def _read_subgraph(
     inputs, outputs = graph.integers(_INPUTS), graph.integers(_OUTPUTS)
     table = OperandTable(storage, subgraph_count, gaps)
     operators = graph.tables(_OPERATORS)
-    written = {index for operator in operators for index in operator.integers(_RESULTS)}
+    results = [operator.integers(_RESULTS) for operator in operators]
+    written = {index for indices in results for index in indices}
     table.read(graph.tables(_TENSORS), set(inputs), set(outputs), written)
     table.check_indices(inputs + outputs, "the list of inputs and outputs")
     operations = []
     for position, operator in enumerate(operators):
-        operation = read_operator(operator.bound(schema.Operator), position, names, table)
+        stored = operator.bound(schema.Operator)
+        operation = read_operator(stored, results[position], position, names, table)
         if intermediates := operator.integers(_INTERMEDIATES):
             table.check_indices(intermediates, f"operation {position} ({operation.type})")
             operation = replace(operation, intermediates=intermediates)

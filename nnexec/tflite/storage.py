@@ -116,7 +116,7 @@ class Storage:
 
     def plain(self, data: Array, dtype: np.dtype[Any], shape: Shape) -> Array:
         value = _elements(data, dtype, math.prod(shape), shape).reshape(shape)
-        self._claim(value.nbytes)  # many tensors may name one buffer, and each is packed apart
+        self._claim(value.nbytes)  # many tensors may name one buffer, each in another form
         return value
 
     def nibbles(self, data: Array, shape: Shape) -> Array:
@@ -124,7 +124,11 @@ class Storage:
         size = math.prod(shape)
         packed = _elements(data, np.dtype(np.int8), (size + 1) // 2, shape)
         self._claim(size)
-        value: Array = (np.stack([packed << 4, packed], axis=1) >> 4).ravel()[:size].reshape(shape)
+        pairs = np.empty((len(packed), 2), np.int8)
+        np.left_shift(packed, 4, out=pairs[:, 0])
+        pairs[:, 1] = packed
+        pairs >>= 4
+        value = pairs.reshape(-1)[:size].reshape(shape)
         value.flags.writeable = False
         return value
 

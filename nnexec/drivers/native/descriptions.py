@@ -30,6 +30,13 @@ def coding(tensor: Tensor, activation: Activation = Activation.NONE) -> dict[str
     }
 
 
+def read_coding(tensor: Tensor) -> dict[str, int]:
+    """For a kernel that only reads the tensor, and so needs no limits."""
+    up = flip(tensor)
+    size, zero_point = tensor.dtype.itemsize, tensor.zero_point + up
+    return {"item_bytes": size, "flip": up, "zero_point": zero_point, "low": 0, "high": 0}
+
+
 def stored(tensor: Tensor) -> dict[str, int]:
     """The coding in which a value counts as it is stored, whatever it stands for."""
     if tensor.dtype == bool:

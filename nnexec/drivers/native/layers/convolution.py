@@ -7,7 +7,7 @@ import numpy as np
 from nnexec.arithmetic.dynamic_range import is_dynamic_range
 from nnexec.arithmetic.requantization import output_ratios
 from nnexec.drivers.native import isa
-from nnexec.drivers.native.descriptions import coding, describe_image
+from nnexec.drivers.native.descriptions import describe_image, read_coding
 from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.layers import blocking, packing
 from nnexec.drivers.native.layers.dynamic_range import depth_refusal
@@ -81,7 +81,7 @@ def _winograd(job: Job, target: Target) -> Lowered | None:
             continue
         kernel = kernels.Winograd(
             describe_image(node.input, node.input.shape, window),
-            coding(node.input),
+            read_coding(node.input),
             packed.weights,
             shared_epilogue(target, job, packed),
             plan.blocks,
@@ -132,7 +132,7 @@ def depthwise_conv_2d(job: Job, target: Target) -> Lowered:
     packed = packing.pack_depthwise(target, node)
     kernel = target.kernels.Depthwise(
         describe_image(image, image.shape, window),
-        coding(image),
+        read_coding(image),
         packed.weights,
         shared_epilogue(target, job, packed),
         blocking.depthwise_blocking(target, window)._asdict(),

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nnexec.drivers.native.descriptions import coding
+from nnexec.drivers.native.descriptions import read_coding
 from nnexec.drivers.native.layers.blocking import divide_up
 from nnexec.drivers.native.layers.sharing import shared
 from nnexec.drivers.native.layers.weights import constant_parts, pieces
@@ -49,7 +49,7 @@ def _pack_panels(
     shape = channels, segments, weights.size // channels // segments
     totals, source = np.zeros(channels, np.int32), pieces(constant_parts(weights))
     panels = target.kernels.PackedWeights(
-        source, shape, coding(weights), groups, totals, form, allowance
+        source, shape, read_coding(weights), groups, totals, form, allowance
     )
     return Packed(panels, totals, panels.input_center) if panels.fits else None
 
@@ -102,7 +102,9 @@ def pack_winograd(target: Target, node: AnyNode, side: int) -> Packed | None:
         if values.dtype.kind == "f":
             panels = _float_winograd_weights(target, values, side)
         else:
-            panels = target.kernels.IntegerWinogradWeights(values, coding(weights), side, totals)
+            panels = target.kernels.IntegerWinogradWeights(
+                values, read_coding(weights), side, totals
+            )
         return Packed(panels, totals) if panels and panels.fits else None
 
     packed: Packed | None = _once(target, weights, ("winograd", side), pack)

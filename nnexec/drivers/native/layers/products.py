@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from nnexec.drivers.native.descriptions import coding, describe_image
+from nnexec.drivers.native.descriptions import describe_image, read_coding
 from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.layers import blocking, packing
 from nnexec.drivers.native.layers.epilogue import new_epilogue, shared_epilogue
@@ -44,7 +44,7 @@ def _tiled(
     size = blocking.matrix_blocking(target, window, node.input, shape[3], node.output.shape[-1])
     kernel = target.kernels.Convolution(
         describe_image(node.input, shape, window),
-        coding(node.input),
+        read_coding(node.input),
         weights,
         epilogue,
         size._asdict(),
@@ -57,7 +57,7 @@ def _tiled(
 def _matrix_vector(job: Job, target: Target) -> Lowered:
     node, packed = job.node, packing.pack_vector(target, job.node)
     epilogue = shared_epilogue(target, job, packed)
-    kernel = target.kernels.MatrixVector(coding(node.input), packed.weights, epilogue)
+    kernel = target.kernels.MatrixVector(read_coding(node.input), packed.weights, epilogue)
     cycles = node.macs / 16 + node.output.size / 4 if node.input.is_quant8 else _cycles(job, target)
     return Lowered("gemv", [layer_call(job, kernel, cycles)])
 
@@ -86,9 +86,9 @@ def by_operand(job: Job, target: Target, images: int, depth: int, by_channel: bo
     if by_channel and blocking.suits_dot_products(rows, depth):
         kernel = kernels.DotProducts(images, rows, depth, epilogue)
         return Lowered("dot_products", [layer_call(job, kernel, _cycles(job, target))])
-    given, channels = coding(source), node.output.shape[-1]
+    given, channels = read_coding(source), node.output.shape[-1]
     weights = kernels.RuntimeWeights(
-        depth, channels, coding(matrices), given["zero_point"], by_channel
+        depth, channels, read_coding(matrices), given["zero_point"], by_channel
     )
     if rows == 1 and source.dtype.kind == "f":
         kernel = kernels.MatrixVector(given, weights, epilogue, images)

@@ -1,0 +1,83 @@
+"""float32 products of few rows, and of weights that arrive at run time."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support.checks import assert_same, compiled
+from tests.support.layers import noise, random_inputs
+from tests.support.writer import NONE, RELU, RELU6, Operator, Tensor, constant, write
+
+TOLERANCE = 1e-5
+
+
+def check(operator, inputs, threads=1):
+    """Returns the name of the native step."""
+    content = write(operator)
+    native = compiled(content, drivers=["native"], threads=threads)
+    assert_same(
+        native.run(*inputs), compiled(content, drivers=["reference"]).run(*inputs), TOLERANCE
+    )
+    (step,) = native.steps
+    return step.name
+
+
+def layer(rows, depth, channels, weights="operand", bias="operand", activation=NONE):
+    def make(source, *shape):
+        values = noise(shape, np.float32, np.random.default_rng(0))
+        return {"operand": Tensor(shape), "constant": constant(values), None: None}[source]
+
+    inputs = [Tensor((rows, depth)), make(weights, channels, depth), make(bias, channels)]
+    return Operator("FULLY_CONNECTED", inputs, [Tensor(())], fused_activation_function=activation)
+
+
+@pytest.mark.parametrize(
+    ("weights", "bias"), list(product(["operand", "constant"], ["operand", "constant", None]))
+)
+@given(
+    rows=st.sampled_from([1, 1, 2, 3, 8, 9, 70]),
+    depth=st.integers(1, 130),
+    channels=st.integers(4, 70),
+    activation=st.sampled_from([NONE, RELU, RELU6]),
+)
+def test_fully_connected_is_plain_calls(isa, weights, bias, rows, depth, channels, activation):
+    operator = layer(rows, depth, channels, weights, bias, activation)
+    assert "repacking" not in check(operator, random_inputs(operator))
+
+
+@pytest.mark.parametrize(
+    ("rows", "weights", "kernel"),
+    [(1, "constant", "gemv"), (1, "operand", "dot_products"), (40, "operand", "batch_gemm")],
+)
+@pytest.mark.parametrize("channels", [1, 3, 517])
+def test_threads_share_the_channels(isa, rows, weights, kernel, channels):
+    operator = layer(rows, 601, channels, weights)
+    assert kernel in check(operator, random_inputs(operator), threads=3)
+
+
+@pytest.mark.parametrize("rows", [2, 30])
+def test_a_nan_stays_in_its_own_row_and_channel(isa, rows):
+    """The loads at the end of one row run into the next."""
+    operator = layer(rows, 13, 11)
+    values, weights, bias = random_inputs(operator)
+    values[1, 0], weights[5, 0] = np.nan, np.nan
+    (output,) = compiled(write(operator), drivers=["native"]).run(values, weights, bias)
+    expected = np.logical_or.outer(np.arange(rows) == 1, np.arange(11) == 5)
+    assert np.array_equal(np.isnan(output), expected)
+
+
+@pytest.mark.parametrize(("adj_y", "kernel"), [(False, "batch_gemv"), (True, "dot_products")])
+@given(
+    batches=st.sampled_from([(1, 1), (3, 3), (1, 4)]),
+    depth=st.integers(8, 300),
+    channels=st.integers(4, 300),
+    threads=st.integers(1, 3),
+)
+def test_a_batch_of_single_rows(isa, adj_y, kernel, batches, depth, channels, threads):
+    right = Tensor((batches[1], *((channels, depth) if adj_y else (depth, channels))))
+    operands = [Tensor((batches[0], 1, depth)), right]
+    operator = Operator("BATCH_MATMUL", operands, [Tensor(())], adj_y=adj_y)
+    assert kernel in check(operator, random_inputs(operator), threads)
