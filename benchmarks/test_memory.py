@@ -67,17 +67,17 @@ def test_peak_resident_memory(note, shared):
         note(f"  {name}: {ours:.1f} MiB, {ratio:.2f} times LiteRT's {theirs:.1f}")
 
 
-def large_layer(name, source, weights, source_type, weights_type, bias=0):
+def large_layer(name, source, weights, source_type, weights_type, bias=0, spread=25):
     """None in a shape stands for the size that gives the weights LAYER_MIB."""
     size = (LAYER_MIB << 20) // np.dtype(weights_type).itemsize // math.prod(filter(None, weights))
     source, weights = (tuple(each or size for each in shape) for shape in (source, weights))
     channels = weights[-1 if name in ("DEPTHWISE_CONV_2D", "BATCH_MATMUL") else 0]
     middle = 120 if weights_type == np.uint8 else 0
-    values = np.random.default_rng(0).normal(middle, 25, 2**16 + 1).round().astype(weights_type)
+    values = np.random.default_rng(0).normal(0, spread, 2**16 + 1).clip(-120, 127) + middle
     coding = () if weights_type == np.float32 else (0.001, middle)
     is_float = source_type == np.float32
     source = Tensor(source, source_type, None if is_float else 1.0)
-    inputs = [source, constant(np.resize(values, weights), None, *coding)]
+    inputs = [source, constant(np.resize(values.astype(weights_type), weights), None, *coding)]
     if name != "BATCH_MATMUL":
         inputs.append(constant(np.full(channels, bias), np.float32 if is_float else np.int32))
     options = {"padding": SAME, "stride_h": 1, "stride_w": 1} if "CONV" in name else {}
@@ -94,6 +94,8 @@ LAYERS = {
     "int8, one row": (DENSE, ONE_ROW, MATRIX, np.int8, np.int8),
     "int8": (DENSE, ROWS, MATRIX, np.int8, np.int8),
     "int8 whose sums are checked": (DENSE, ONE_ROW, MATRIX, np.int8, np.int8, 2**31 - 2**25),
+    "int8 over its whole range": (DENSE, ROWS, MATRIX, np.int8, np.int8, 0, 100),
+    "16x8": (DENSE, ROWS, MATRIX, np.int16, np.int8),
     "uint8": (DENSE, ROWS, MATRIX, np.uint8, np.uint8),
     "dynamic range": (DENSE, ROWS, MATRIX, np.float32, np.int8),
     "float": (DENSE, ROWS, MATRIX, np.float32, np.float32),

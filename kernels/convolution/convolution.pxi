@@ -116,12 +116,15 @@ cdef void compute_block(
     cdef int32_t* terms = <int32_t*>(scratch + TERMS_AT)
     cdef Py_ssize_t group_bytes = layer.image.pixel_bytes // weights.groups * layer.growth
     cdef Py_ssize_t rows = block.height * block.width, group_end = visit.first_panel, panel
+    cdef vec* room = <vec*>(scratch + layer.weights_at)  # for a panel that is not read as it lies
     cdef vec bias[2]
     cdef int j
     cdef Destination to
     cdef Product product
     product.row_offsets, product.row_terms = layer.row_offsets, terms if layer.excess else NULL
-    product.bias, product.upcoming_step = bias, prefetch_step(rows)
+    product.weights, product.bias, product.upcoming_step = room, bias, prefetch_step(rows)
+    if weights.source == NARROWED_CONSTANT:
+        product.upcoming_step = divide_up(product.upcoming_step, 2)
     for panel in range(visit.first_panel, visit.end_panel):
         if panel == group_end:
             product.staged = staged + panel // epilogue.group_panels * group_bytes
@@ -132,14 +135,16 @@ cdef void compute_block(
         product.runs_end = layer.runs + layer.first_runs[panel + 1]
         for j in range(2):
             bias[j] = load(biases + (2 * panel + j) * VECTOR_BYTES)
+        to = destination(epilogue, target, panel, rows)
         if weights.source == PACKED_CONSTANT:
             product.weights = packed_panel(weights, panel)
             product.upcoming = <const uint8_t*>packed_panel(weights, panel + 1)
+        elif weights.source == NARROWED_CONSTANT:
+            widen_panel(weights, room, panel, vectors_for(to.width))
+            product.upcoming = <const uint8_t*>packed_panel(weights, panel + 1)
         else:
-            product.weights = <vec*>(scratch + layer.weights_at)
             product.upcoming = operands[WEIGHTS] + block.image * weights.image_bytes
-            pack_runtime_panel(weights, <vec*>product.weights, bias, product.upcoming, panel)
-        to = destination(epilogue, target, panel, rows)
+            pack_runtime_panel(weights, room, bias, product.upcoming, panel)
         to.codings = codings
         compute_panel(layer, &product, panel, to, scratch)
 
@@ -205,7 +210,7 @@ cdef class Convolution(ImageLayerKernel):
         layer.gather = gather and not layer.in_place
         self.units = count_blocks(&image, &blocking) * weights.panel_count
         cdef dict extents = self.use_image(&layer.epilogue, epilogue, &image)
-        if right.source != PACKED_CONSTANT:
+        if right.source >= OPERAND_BY_DEPTH:
             extents["weights"] = image.batch * right.image_bytes
         self.set_extents(extents)
         if right.excess:

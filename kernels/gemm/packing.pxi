@@ -43,6 +43,7 @@ cdef class PackedWeights(WeightsOwner):
     "offset": bytes less 128, for `dot_full_bytes`. `excess` times each row's sum of activations
         is taken off again.
     "words": int16, less their zero point.
+    "narrowed": those words in half the memory. The product widens each panel in its scratch.
     "floats": float32, as they are.
     """
 
@@ -52,11 +53,14 @@ cdef class PackedWeights(WeightsOwner):
         """`shape` is [channels, segments, length], and `pieces` yields contiguous arrays of whole
         channels. Also fills `totals`, int32, with each channel's sum less the zero point.
         """
-        cdef Elements kind = {"words": WORDS, "floats": FLOATS}.get(form, BYTES)
+        cdef Elements kind = {"words": WORDS, "narrowed": WORDS, "floats": FLOATS}.get(form, BYTES)
         self.begin(kind, shape[0], groups, shape[1], shape[2])
         cdef Weights* data = self.data
         data.excess = coding.zero_point - 128 if form == "offset" else 0
         cdef bint clips = form == "bytes" and (GROUP == 2 or coding.zero_point != 128)
+        cdef bint narrows = form == "narrowed"
+        data.source, data.coding = NARROWED_CONSTANT if narrows else PACKED_CONSTANT, coding
+        self.scratch_bytes = 2 * VECTOR_BYTES * data.lane_groups if narrows else 0
         cdef Py_ssize_t count = self.panel_count, lane_groups = data.lane_groups
         cdef Py_ssize_t group_channels = data.channels // groups
         cdef double spare = allowance * lane_groups if clips else 0  # for each panel
@@ -64,7 +68,7 @@ cdef class PackedWeights(WeightsOwner):
         cdef Owner temporary = Owner()
         cdef Py_ssize_t room = lane_groups * (MAX_ROUNDS if clips else 1)
         cdef Py_ssize_t most_extras = <Py_ssize_t>(spare * count)
-        cdef vec* draft = <vec*>temporary.allocate(room * 2 * VECTOR_BYTES if clips else 0)
+        cdef vec* draft = <vec*>temporary.allocate(2 * VECTOR_BYTES * room * (clips or narrows))
         cdef Py_ssize_t* extras = <Py_ssize_t*>temporary.allocate(
             (most_extras + room) * sizeof(Py_ssize_t) if clips else 0
         )
@@ -74,10 +78,9 @@ cdef class PackedWeights(WeightsOwner):
         )
         if clips:
             self.extra_counts = <Py_ssize_t*>self.allocate(count * sizeof(Py_ssize_t))
-        cdef vec* panels = <vec*>self.allocate(
-            (groups * divide_up(group_channels, LANES) * lane_groups + 2 * most_extras)
-            * VECTOR_BYTES
-        )
+        cdef Py_ssize_t vectors = groups * divide_up(group_channels, LANES) * lane_groups
+        vectors = vectors // 2 + groups if narrows else vectors + 2 * most_extras
+        cdef vec* panels = <vec*>self.allocate(vectors * VECTOR_BYTES)
 
         cdef ChannelReader reader = ChannelReader(pieces, shape[1] * shape[2] * coding.item_bytes)
         cdef int32_t* sums = <int32_t*>address(totals, 4 * data.channels)
@@ -86,10 +89,10 @@ cdef class PackedWeights(WeightsOwner):
         for panel in range(count):
             width = min(group_channels - first % group_channels, PANEL)
             size = vectors_for(width) * VECTOR_BYTES
-            if not clips:
+            if not (clips or narrows):
                 draft = panels + used
             elif width % LANES:
-                memset(draft, coding.zero_point, lane_groups * size)
+                memset(draft, coding.zero_point if clips else 0, lane_groups * size)
             for channel in range(width):
                 source = reader.next_channel()
                 if kind == FLOATS:
@@ -107,8 +110,11 @@ cdef class PackedWeights(WeightsOwner):
                     return
                 memcpy(panels + used, draft, (lane_groups + extra) * size)
                 self.extra_counts[panel] = extra
+            vectors = (lane_groups + extra) * vectors_for(width)
+            if narrows:
+                narrow_panel(<uint8_t*>(panels + used), <int16_t*>draft, vectors, coding.zero_point)
             starts[panel] = used
-            used += (lane_groups + extra) * vectors_for(width)
+            used += divide_up(vectors, 2) if narrows else vectors
         self.link(&data.panels, self.shrink_newest(used * VECTOR_BYTES))
         if clips:
             size = spent * sizeof(Py_ssize_t)
@@ -202,6 +208,14 @@ cdef Py_ssize_t clip_panel(
             repeated[extra], target = lane_group, panel + (lane_groups + extra) * pairs
             extra += 1
     return extra
+
+
+cdef void narrow_panel(
+    uint8_t* target, const int16_t* words, Py_ssize_t vectors, int zero_point
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(vectors * PANEL):
+        target[i] = words[i] + zero_point
 
 
 cdef inline void deal(

@@ -5,6 +5,7 @@ from libc.stdint cimport uint8_t
 
 cdef enum WeightsSource:
     PACKED_CONSTANT
+    NARROWED_CONSTANT  # packed as words, but stored as unsigned bytes; `widen_panel` restores them
     OPERAND_BY_DEPTH  # for each image, a matrix of [depth, channels]
     OPERAND_BY_CHANNEL  # for each image, a float32 matrix of [channels, depth]
 
@@ -13,19 +14,29 @@ cdef struct Weights:
     WeightsSource source
     Elements kind
     Py_ssize_t channels, groups, segments, length, segment_bytes, lane_groups
+    Coding coding
     int excess  # times each row's sum of activations, it is taken off the row's sums
     # Of a constant:
     const vec* panels
     const Py_ssize_t* panel_starts  # in vectors; after the last panel's comes the first's again
     # Of an operand:
     Py_ssize_t image_bytes
-    Coding coding
     int input_zero_point  # as the input is staged
     uint8_t zeros[PANEL]  # a row of bytes that are packed as 0
 
 
 cdef inline const vec* packed_panel(const Weights* weights, Py_ssize_t panel) noexcept nogil:
     return weights.panels + weights.panel_starts[panel]
+
+
+cdef inline void widen_panel(
+    const Weights* weights, vec* target, Py_ssize_t panel, int vectors
+) noexcept nogil:
+    cdef const uint8_t* source = <const uint8_t*>packed_panel(weights, panel)
+    cdef vec_words zero_point = as_words(splat_words(weights.coding.zero_point))
+    cdef Py_ssize_t i
+    for i in range(weights.lane_groups * vectors):
+        target[i] = <vec>(load_words(source + i * PANEL) - zero_point)
 
 
 @cython.final

@@ -18,7 +18,8 @@ def _clipped_sums(rows: Array, side: np.ufunc, center: int) -> Array:
     """Of each row's distances from `center`, counting only those on one side of it."""
     step, bound = max(_PIECE // rows.shape[1], 1), rows.dtype.type(center)
     sums = [side(rows[k : k + step], bound).sum(1, np.int64) for k in range(0, len(rows), step)]
-    return np.concatenate(sums) - center * rows.shape[1]
+    distances: Array = np.concatenate(sums) - center * rows.shape[1]
+    return distances
 
 
 def _overflowing_channels(node: AnyNode, weights: Array, bias: Array) -> Array:

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from nnexec.arithmetic.fixedpoint import to_multiplier
 from nnexec.drivers.native.isa import load
 from tests.support.checks import assert_same, compiled
-from tests.support.layers import activations, conv_2d, convolution, fully_connected
+from tests.support.layers import activations, conv_2d, convolution, fully_connected, noise
 from tests.support.writer import NONE, RELU, Operator, Tensor, constant, write
 
 
@@ -111,3 +111,20 @@ def test_int16_sums_past_32_bits(isa, rows):
     native = compiled(write(layer), drivers=["native"])
     (output,) = native.run(np.full(source.shape, 32767, np.int16))
     assert set(output.flat) == {round(32767 * 127 * 1024 / 2**18)}
+
+
+@pytest.mark.parametrize(
+    ("source_type", "weights_type", "zero_point"),
+    [(np.int8, np.int8, 0), (np.uint8, np.uint8, 101), (np.int16, np.int8, 0)],
+)
+@pytest.mark.parametrize(("channels", "depth"), [(8195, 2049), (8204, 2046)])
+def test_large_weights_over_their_whole_range_take_a_byte_each(
+    isa, source_type, weights_type, zero_point, channels, depth
+):
+    rng, source = np.random.default_rng(0), Tensor((7, depth), source_type, 1.0)
+    weights = constant(noise((channels, depth), weights_type, rng), None, 2**-14, zero_point)
+    output = Tensor((), source_type, 1.0, zero_point)
+    layer = Operator("FULLY_CONNECTED", [source, weights], [output])
+    native = check(layer, noise(source.shape, source_type, rng))
+    parts = native.steps[0].work[0].kernel.parts
+    assert sum(part.nbytes for part in parts) < 1.1 * weights.value.size

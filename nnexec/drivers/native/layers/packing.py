@@ -28,6 +28,7 @@ _TAP_TRANSFORMS = {
     4: _evaluation([0, 0.75, -0.75, 1.5, -1.5]),
 }
 _MAX_GAIN = 1e60  # of float weights whose transforms surely stay finite
+_FEWEST_NARROWED = 2**24  # weights; fewer may stay in the last cache, where widening only costs
 _DEPTHWISE_PIECE = 2**16  # weights that are rearranged at a time
 
 
@@ -56,12 +57,15 @@ def _pack_panels(
 
 def pack_matrix(target: Target, node: AnyNode, segments: int, groups: int) -> Packed:
     weights = node.inputs[1]
-    form = {1: "bytes", 2: "words", 4: "floats"}[node.input.dtype.itemsize]
+    # Words that would stream from memory are better read as bytes, and widened a panel at a time.
+    is_large = weights.size >= _FEWEST_NARROWED and weights.shape[0] >= 8 * target.panel
+    words = "narrowed" if is_large else "words"
+    form = {1: "bytes", 2: words, 4: "floats"}[node.input.dtype.itemsize]
 
     def pack() -> Packed | None:
         # Bytes may take as many extra lane groups as make them no slower than the other form.
         if target.kernels.group == 2:
-            other, allowance = "words", 0.33
+            other, allowance = words, 0.33
         else:
             other, allowance = "offset", 0.04 + 8 * weights.shape[0] / weights.size
         arguments = target, weights, segments, groups
