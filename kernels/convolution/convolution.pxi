@@ -22,7 +22,7 @@ cdef struct ConvolutionRecord:
     Py_ssize_t weights_at, staged_at  # in scratch
     const Py_ssize_t* row_offsets  # of each of a block's pixels, in its staged input
     const Run* runs
-    const Py_ssize_t* first_runs  # where each panel's start, and where the last one's end
+    const Py_ssize_t* first_runs  # where each panel's runs start, and where the last one's end
     const uint8_t* excess  # NULL, or the weights' excess as one more channel of them
 
 
@@ -145,6 +145,8 @@ cdef void compute_block(
         else:
             product.upcoming = operands[WEIGHTS] + block.image * weights.image_bytes
             pack_runtime_panel(weights, room, bias, product.upcoming, panel)
+            if weights.source == OPERAND_BY_CHANNEL:  # the next panel's rows lie together
+                product.upcoming += 4 * PANEL * weights.length * (panel + 1)
         to.codings = codings
         compute_panel(layer, &product, panel, to, scratch)
 

@@ -67,7 +67,7 @@ KERNELS = {
         r"multiply(_and_finish|_wide|_positions)?\b|compute_block|run_convolution|run_winograd\b",
         ("bytes", "words", "floats"),
     ),
-    "matrix by vector": Kernel("run_matrix_vector|Dense_multiply|Lstm_run", ("any",)),
+    "matrix by vector": Kernel("run_matrix_vector|multiply_dense|run_integer_lstm", ("any",)),
     "float matrix by vector": Kernel("run_float_matrix_vector", ("floats",)),
     "dot products": Kernel("run_dot_products", ("floats",)),
     "depthwise 3x3": Kernel("convolve_3x3", ("staged", "floats"), is_unrolled=True),

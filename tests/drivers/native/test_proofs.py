@@ -126,5 +126,5 @@ def test_large_weights_over_their_whole_range_take_a_byte_each(
     output = Tensor((), source_type, 1.0, zero_point)
     layer = Operator("FULLY_CONNECTED", [source, weights], [output])
     native = check(layer, noise(source.shape, source_type, rng))
-    parts = native.steps[0].work[0].kernel.parts
+    parts = native.steps[0].calls[0].kernel.parts
     assert sum(part.nbytes for part in parts) < 1.1 * weights.value.size

@@ -19,10 +19,12 @@ from tests.support.layers import (
 from tests.support.writer import (
     RELU,
     SAME,
+    Graph,
     Operator,
     Tensor,
     constant,
     write,
+    write_graphs,
 )
 
 WEIGHTS = "PackedWeights", "DepthwiseWeights", "IntegerWinogradWeights", "FloatWinogradWeights"
@@ -187,3 +189,14 @@ def test_transposed_convolutions_share_each_phase(made):
     layers = layer(3), layer(6)
     check(write(*layers), random_inputs(*layers))
     assert made["weights"] == 4
+
+
+def test_two_signatures_on_one_buffer_pack_once(made):
+    first = LAYERS["fully_connected"](np.int8)
+    second = twin(first, source={"shape": (9, 40)}, output={"shape": (9, 24)})
+    content = write_graphs(Graph(first, signature="a"), Graph(second, signature="b"))
+    native, reference = (compiled(content, drivers=[name]) for name in ("native", "reference"))
+    for name, layer in ("a", first), ("b", second):
+        inputs = random_inputs(layer)
+        assert_same(native.run(*inputs, signature=name), reference.run(*inputs, signature=name))
+    assert made == {"weights": 1, "epilogues": 1}
