@@ -60,6 +60,7 @@ class Kernel(NamedTuple):
     symbols: str  # its own functions, and those that a compiler may inline them into
     elements: tuple[str, ...]  # each must have a loop
     is_unrolled: bool = False  # its products for one tile are no loop
+    only_bytes: bool = False  # wider products in its functions are other arithmetic
 
 
 KERNELS = {
@@ -67,7 +68,9 @@ KERNELS = {
         r"multiply(_and_finish|_wide|_positions)?\b|compute_block|run_convolution|run_winograd\b",
         ("bytes", "words", "floats"),
     ),
-    "matrix by vector": Kernel("run_matrix_vector|multiply_dense|run_integer_lstm", ("any",)),
+    "matrix by vector": Kernel(
+        "run_matrix_vector|multiply_dense|run_integer_lstm", ("any",), only_bytes=True
+    ),
     "float matrix by vector": Kernel("run_float_matrix_vector", ("floats",)),
     "dot products": Kernel("run_dot_products", ("floats",)),
     "depthwise 3x3": Kernel("convolve_3x3", ("staged", "floats"), is_unrolled=True),
@@ -101,6 +104,8 @@ def _count(pattern, instructions):
 def _hot_parts(blocks, build, kernel):
     for block in blocks.values():
         for element, product in build.products.items():
+            if kernel.only_bytes and element not in ("bytes", build.staged):
+                continue
             found = [k for k, each in enumerate(block.instructions) if re.search(product, each)]
             if found and (loop := loop_around(block, blocks)):
                 yield element, block.address, len(found), loop
