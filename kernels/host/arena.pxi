@@ -38,7 +38,8 @@ cdef class Arena:
     cdef list recyclers  # by the position of an output
     cdef uint8_t* data
     cdef uint8_t** spaces
-    cdef Py_ssize_t size, space_count, most_needed
+    cdef uint8_t** inputs  # where the caller has each, until it is in its space
+    cdef Py_ssize_t size, address_count, most_needed
 
     def __init__(self, Threads threads, allocate):
         self.threads, self.allocate, self.recyclers = threads, allocate, []
@@ -46,21 +47,27 @@ cdef class Arena:
     def __dealloc__(self):
         free(self.spaces)
 
-    cdef int reserve(self, Py_ssize_t size, Py_ssize_t spaces) except -1:
-        self.most_needed = max(self.most_needed, size)
-        if spaces > self.space_count:
+    cdef inline int reserve_addresses(self, Py_ssize_t spaces, Py_ssize_t inputs) except -1:
+        if spaces + inputs > self.address_count:
             free(self.spaces)
-            self.spaces, self.space_count = <uint8_t**>calloc(spaces, sizeof(uint8_t*)), 0
+            self.spaces, self.address_count = <uint8_t**>calloc(spaces + inputs, sizeof(void*)), 0
             if not self.spaces:
                 raise MemoryError()
-            self.space_count = spaces
-        if size > self.size:
-            # A loop whose shapes grow must not move the arena in each iteration.
-            size = max(size, min(self.size + self.size // 2, SMALL_ARENA_BYTES))
-            self.size, self.memory, self.kept = 0, None, {}
-            self.host_functions = WeakKeyDictionary()
-            self.memory = self.allocate(size)
-            self.data, self.size = address_of(self.memory, size), size
+            self.address_count = spaces + inputs
+        self.inputs = self.spaces + spaces
+
+    cdef inline bint reserve(self, Py_ssize_t size) except -1:
+        """Returns whether it had to grow."""
+        self.most_needed = max(self.most_needed, size)
+        if size <= self.size:
+            return False
+        # A loop whose shapes grow must not move the arena in each iteration.
+        size = max(size, min(self.size + self.size // 2, SMALL_ARENA_BYTES))
+        self.size, self.memory, self.kept = 0, None, {}
+        self.host_functions = WeakKeyDictionary()
+        self.memory = self.allocate(size)
+        self.data, self.size = address_of(self.memory, size), size
+        return True
 
     cdef TensorBuffer new_output(self, Py_ssize_t position, Form form):
         while len(self.recyclers) <= position:

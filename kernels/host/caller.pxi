@@ -6,34 +6,61 @@ from threading import Lock
 from nnexec.errors import out_of_memory
 
 
-cdef class Selector:
-    """The compiled half of `nnexec.runtime.entry_point.EntryPoint`."""
+class WrongGuess(Exception):
+    """An index in a loop was not in the range that the loop's program was made for."""
 
-    cdef readonly Arenas arenas
-    cdef readonly double loop_seconds
-    cdef dict plans  # those of the whole subgraph, by their inputs' shapes
+
+@cython.final
+cdef class PlanTable:
+    """A segment's executables, by the shapes of their inputs and the forms of the variables."""
+
+    cdef readonly dict plans
     cdef bint is_stateful
     cdef BoundProgram recent
 
-    def __init__(self, Arenas arenas, double loop_seconds, dict plans, bint is_stateful):
-        self.arenas, self.loop_seconds = arenas, loop_seconds
-        self.plans, self.is_stateful = plans, is_stateful
+    def __init__(self, bint is_stateful):
+        self.plans, self.is_stateful = {}, is_stateful
 
-    cdef list attempt(self, inputs, targets, Run run):
-        """Returns None unless the arguments match a plan exactly."""
+    cpdef list attempt(self, inputs, targets, Run run):
+        """As `BoundProgram.attempt`. Returns None unless the arguments match a plan exactly."""
         cdef BoundProgram tried = self.recent
-        if tried is not None and (results := tried.execute(inputs, targets, run)) is not None:
-            return results
-        shapes = []
-        for given in inputs:
-            if given is not None and type(given) is not ndarray and type(given) is not TensorBuffer:
+        try:
+            if tried is not None and (results := tried.attempt(inputs, targets, run)) is not None:
+                return results
+            forms = run.state.forms if self.is_stateful else None
+            found = self.plans.get((shapes_of(inputs), forms))
+            if found is tried or not isinstance(found, BoundProgram):
                 return None
-            shapes.append(None if given is None else given.shape)
-        found = self.plans.get((tuple(shapes), run.state.forms if self.is_stateful else None))
-        if found is None or found is tried or not isinstance(found, BoundProgram):
+            self.recent = found
+            return (<BoundProgram>found).attempt(inputs, targets, run)
+        except WrongGuess:
             return None
-        self.recent = found
-        return (<BoundProgram>found).execute(inputs, targets, run)
+
+
+cdef tuple shapes_of(inputs):
+    """None if any is not an array, a buffer or None."""
+    cdef list shapes = []
+    for given in inputs:
+        if type(given) is TensorBuffer:
+            shapes.append((<TensorBuffer>given).form.shape)
+        elif type(given) is ndarray:
+            shapes.append(given.shape)
+        elif given is None:
+            shapes.append(None)
+        else:
+            return None
+    return tuple(shapes)
+
+
+cdef class Selector:
+    """The compiled half of `nnexec.runtime.entry_point.EntryPoint`."""
+
+    cdef readonly PlanTable table  # the plans that cover the whole subgraph
+    cdef readonly double loop_seconds
+    cdef Arenas arenas
+
+    def __init__(self, PlanTable table not None, Arenas arenas not None, double loop_seconds):
+        self.table, self.arenas, self.loop_seconds = table, arenas, loop_seconds
 
 
 cdef class Caller:
@@ -62,7 +89,7 @@ cdef class Caller:
         return self.invoke(entry, inputs, out, None)
 
     def _invoke(self, Selector entry not None, inputs, targets, Run run=None):
-        """As `BoundProgram.execute`, but for any arguments. The variables change only if it ends
+        """As `BoundProgram.attempt`, but for any arguments. The variables change only if it ends
         well. `targets` may also be a function, which takes the outputs as TensorBuffers."""
         return self.invoke(entry, inputs, targets, run)
 
@@ -81,10 +108,7 @@ cdef class Caller:
     cdef compute(self, Selector entry, inputs, targets, Run run):
         run.state, run.arena = self._state, entry.arenas.borrow()
         try:
-            try:
-                results = entry.attempt(inputs, targets, run)
-            except WrongGuess:
-                results = None
+            results = entry.table.attempt(inputs, targets, run)
             if results is None:
                 results = entry.evaluate(inputs, targets, run)
             self._state = run.state
@@ -92,7 +116,3 @@ cdef class Caller:
         finally:
             arena, run.arena, run.state = run.arena, None, None
             entry.arenas.take_back(arena)
-
-
-class WrongGuess(Exception):
-    """An index in a loop was not in the range that the loop's program was made for."""

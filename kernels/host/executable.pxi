@@ -39,7 +39,7 @@ cdef class BoundProgram:
     cdef public object site
     cdef Py_ssize_t step_count
     cdef int threads
-    cdef bint has_branches
+    cdef readonly bint has_branches
 
     def __dealloc__(self):
         free(<void*>self.program.instructions)
@@ -90,53 +90,78 @@ cdef class BoundProgram:
             at += 1
         return blocks, links, function_links
 
-    cpdef list execute(self, inputs, targets, Run run):
+    def matches(self, list inputs not None, list targets not None):
+        """Whether they are plain arrays that fit the ports. The program must use no variables."""
+        cdef uint8_t* data
+        if len(inputs) != len(self.inputs):
+            return False
+        for k in range(len(inputs)):
+            port = self.inputs[k]
+            if port is None or not (<Port>port).form.find_bytes(inputs[k], False, &data):
+                return False
+        return self.accepts(targets, len(self.outputs))
+
+    def execute(self, inputs, targets, Run run not None):
+        return self.attempt(inputs, targets, run)
+
+    cdef list attempt(self, inputs, targets, Run run):
         """The outputs, or None if the arguments or the state do not match the ports exactly.
 
         An input is a contiguous array or a TensorBuffer. `targets` is a list of contiguous arrays
         to fill, None for new arrays, or AS_BUFFERS. A run that fails writes to none of them.
         """
-        cdef Py_ssize_t count = len(self.outputs) - len(self.stored), k
+        cdef Py_ssize_t count = len(self.outputs) - len(self.stored)
         cdef Arena arena = run.arena
-        cdef Port port
-        cdef uint8_t* data
-        if len(inputs) != len(self.inputs) - len(self.loaded):
+        arena.reserve_addresses(self.space_count, len(self.inputs))
+        if not (self.find_inputs(inputs, run) and self.accepts(targets, count)):
             return None
-        if self.forms_before is not None and not (
-            self.forms_before is run.state.forms or self.forms_before == run.state.forms
-        ):
-            return None
-        if targets is not None and targets is not as_buffers:
-            if type(targets) is not list or len(targets) != count:
-                return None
-            for k in range(count):
-                if not (<Port>self.outputs[k]).form.find_bytes(targets[k], True, &data):
-                    return None
-
-        arena.reserve(self.memory_bytes, self.space_count)
+        if arena.reserve(self.memory_bytes) and not self.find_inputs(inputs, run):
+            return None  # another thread ran while the arena grew, and changed an array
         cdef list buffers = self.place_outputs(arena, 0 if targets is as_buffers else count)
-        if not self.load_inputs(inputs, run):
-            return None
+        self.place_inputs(inputs, arena)
         self.walk(run)
-
-        cdef list results = []
-        for k in range(len(self.outputs)):
-            port = self.outputs[k]
-            if k < count and targets is None:
-                results.append(port.form.new_array(arena.spaces[port.space]))
-                continue
-            result = targets[k] if buffers is None or buffers[k] is None else buffers[k]
-            if type(result) is TensorBuffer:
-                data = (<TensorBuffer>result).data
-            elif not port.form.find_bytes(result, True, &data):
-                raise BufferError(f"output {k} was changed during the run")
-            if data != arena.spaces[port.space]:
-                memcpy(data, arena.spaces[port.space], port.form.nbytes)
-            if k < count:
-                results.append(result)
+        cdef list results = self.collect(targets, buffers, count, arena)
         if self.stored:
             run.state = self.next_state(run.state, buffers, count)
         return results
+
+    cdef bint find_inputs(self, inputs, Run run) except -1:
+        """Notes the address of each input and variable, if they all match."""
+        cdef Py_ssize_t count = len(self.inputs) - len(self.loaded), k
+        cdef uint8_t** addresses = run.arena.inputs
+        cdef Port port
+        if len(inputs) != count:
+            return False
+        for k in range(count):
+            port, given = self.inputs[k], inputs[k]
+            if port is None or given is None:
+                if port is not given:
+                    return False
+            elif type(given) is TensorBuffer:
+                if not port.form.equals((<TensorBuffer>given).form):
+                    return False
+                addresses[k] = (<TensorBuffer>given).data
+            elif not port.form.find_bytes(given, False, addresses + k):
+                return False
+        if self.forms_before is None:
+            return True
+        if self.forms_before is not run.state.forms and self.forms_before != run.state.forms:
+            return False
+        for k in range(len(self.loaded)):
+            addresses[count + k] = (<TensorBuffer?>run.state.values[self.loaded[k]]).data
+        return True
+
+    cdef bint accepts(self, targets, Py_ssize_t count) except -1:
+        cdef uint8_t* data
+        cdef Py_ssize_t k
+        if targets is None or targets is as_buffers:
+            return True
+        if type(targets) is not list or len(targets) != count:
+            return False
+        for k in range(count):
+            if not (<Port>self.outputs[k]).form.find_bytes(targets[k], True, &data):
+                return False
+        return True
 
     cdef list place_outputs(self, Arena arena, Py_ssize_t first_buffer):
         """Sets up the spaces. Returns a new buffer for each output from `first_buffer` on."""
@@ -158,31 +183,45 @@ cdef class BoundProgram:
                 arena.spaces[port.space] = (<TensorBuffer>buffers[k]).data
         return buffers
 
-    cdef bint load_inputs(self, inputs, Run run) except -1:
+    cdef int place_inputs(self, inputs, Arena arena) except -1:
+        """Points each space at its buffer where that is safe, and otherwise copies."""
         cdef Py_ssize_t count = len(inputs), k
-        cdef uint8_t** space
-        cdef uint8_t* data
         cdef Port port
         for k in range(len(self.inputs)):
             port = self.inputs[k]
-            given = inputs[k] if k < count else run.state.values[self.loaded[k - count]]
             if port is None:
-                if given is not None:
-                    return False
                 continue
-            space = run.arena.spaces + port.space
-            if type(given) is TensorBuffer:
-                if not port.form.equals((<TensorBuffer>given).form):
-                    return False
-                data = (<TensorBuffer>given).data
-                if port.is_movable and not port.is_written:
-                    if space[0] == run.arena.data + port.offset:  # or an output has moved it
-                        space[0] = data
-                        continue
-            elif not port.form.find_bytes(given, False, &data):
-                return False
-            memcpy(space[0], data, port.form.nbytes)
-        return True
+            if (
+                port.is_movable
+                and not port.is_written
+                and (k >= count or type(inputs[k]) is TensorBuffer)
+                and arena.spaces[port.space] == arena.data + port.offset  # or an output has it
+            ):
+                arena.spaces[port.space] = arena.inputs[k]
+            else:
+                memcpy(arena.spaces[port.space], arena.inputs[k], port.form.nbytes)
+
+    cdef list collect(self, targets, list buffers, Py_ssize_t count, Arena arena):
+        """Copies each output to its place, unless it was computed there."""
+        cdef list results = [] if targets is None or targets is as_buffers else targets[:]
+        cdef uint8_t* data
+        cdef Py_ssize_t k
+        cdef Port port
+        for k in range(len(self.outputs)):
+            port = self.outputs[k]
+            if k >= count or targets is as_buffers:
+                data = (<TensorBuffer>buffers[k]).data
+            elif targets is None:
+                results.append(port.form.new_array(arena.spaces[port.space]))
+                continue
+            # Another thread, or a custom operator, may have changed the array since it was checked.
+            elif not port.form.find_bytes(results[k], True, &data):
+                raise BufferError(f"the array for output {k} was changed during the run")
+            if data != arena.spaces[port.space]:
+                memcpy(data, arena.spaces[port.space], port.form.nbytes)
+        if targets is as_buffers:
+            return buffers[:count] if self.stored else buffers or results
+        return results
 
     cdef State next_state(self, State before, list buffers, Py_ssize_t first):
         cdef State after = State.__new__(State)
@@ -245,4 +284,4 @@ cdef class BoundProgram:
         """As `execute`, for a program that is no part of a model: it has no limits or state."""
         cdef Run run = Run(None, INFINITY)
         run.arena = arena
-        return self.execute(inputs, targets, run)
+        return self.attempt(inputs, targets, run)

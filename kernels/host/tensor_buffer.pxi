@@ -1,14 +1,6 @@
 # A tensor's value outside an arena, and the copies between it and NumPy arrays.
 
-from cpython.buffer cimport (
-    PyBUF_SIMPLE,
-    PyBUF_STRIDES,
-    PyBUF_WRITABLE,
-    PyBuffer_FillInfo,
-    PyBuffer_IsContiguous,
-    PyBuffer_Release,
-    PyObject_GetBuffer,
-)
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_FillInfo, PyBuffer_Release, PyObject_GetBuffer
 from cpython.ref cimport _Py_REFCNT, PyObject
 from libc.stdlib cimport calloc, free, malloc
 
@@ -17,6 +9,17 @@ from nnexec.errors import guard_memory
 
 cdef extern from "core/poison.h":
     void poison(uint8_t* start, uint8_t* end)
+
+cdef extern from "host/ndarray.h":
+    ctypedef struct ArrayHead:
+        char* data
+        int rank
+        Py_ssize_t* shape
+        PyObject* dtype
+        int flags
+    enum:
+        ARRAY_IS_CONTIGUOUS
+        ARRAY_IS_WRITABLE
 
 
 @cython.final
@@ -36,27 +39,23 @@ cdef class Form:
     cdef inline bint equals(self, Form other) except -1:
         return self is other or (self.shape == other.shape and self.dtype == other.dtype)
 
-    cdef bint find_bytes(self, given, bint to_write, uint8_t** data) except -1:
+    cdef inline bint find_bytes(self, given, bint to_write, uint8_t** data) except -1:
         """Whether `given` is a plain contiguous array of this form. If so, gives its address."""
-        cdef Py_buffer view
-        cdef int axis
-        if type(given) is not ndarray or given.dtype is not self.dtype:
+        cdef ArrayHead* array = <ArrayHead*>given
+        cdef int needed = ARRAY_IS_CONTIGUOUS | (ARRAY_IS_WRITABLE if to_write else 0), axis
+        if type(given) is not ndarray or array.dtype != <PyObject*>self.dtype:
             return False
-        PyObject_GetBuffer(given, &view, PyBUF_STRIDES)
-        cdef bint matches = view.ndim == len(self.shape) and not (to_write and view.readonly)
-        for axis in range(view.ndim if matches else 0):
-            matches &= view.shape[axis] == <Py_ssize_t>self.shape[axis]
-        matches = matches and PyBuffer_IsContiguous(&view, b"C")
-        data[0] = <uint8_t*>view.buf
-        PyBuffer_Release(&view)
-        return matches
+        if array.flags & needed != needed or array.rank != len(self.shape):
+            return False
+        for axis in range(array.rank):
+            if array.shape[axis] != <Py_ssize_t>self.shape[axis]:
+                return False
+        data[0] = <uint8_t*>array.data
+        return True
 
-    cdef object new_array(self, const uint8_t* source):
-        cdef Py_buffer view
+    cdef inline object new_array(self, const uint8_t* source):
         array = empty(self.shape, self.dtype)
-        PyObject_GetBuffer(array, &view, PyBUF_WRITABLE)
-        memcpy(view.buf, source, self.nbytes)
-        PyBuffer_Release(&view)
+        memcpy((<ArrayHead*>array).data, source, self.nbytes)
         return array
 
 
@@ -178,15 +177,3 @@ cdef class Recycler:
             self.older = new_buffer(form)
         self.older, self.newer = self.newer, self.older
         return self.newer
-
-    def copy_of(self, given, TensorBuffer like not None):
-        """None unless `given` is a plain contiguous array with the dtype and shape of `like`."""
-        cdef uint8_t* data
-        if not like.form.find_bytes(given, False, &data):
-            return None
-        cdef TensorBuffer buffer = self.take(like.form)
-        memcpy(buffer.data, data, like.form.nbytes)
-        return buffer
-
-    def __reduce__(self):
-        return Recycler, ()

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from threading import RLock
-from typing import Any, NamedTuple
+from typing import Any
 
 from nnexec._kernels.call import AS_BUFFERS, State, TensorBuffer
 from nnexec.errors import InputError, NnexecError, OutOfMemoryError, out_of_memory
@@ -27,7 +27,9 @@ class LoadMemoryError(OutOfMemoryError, InputError):
     """LiteRT reports every failure to load as a ValueError."""
 
 
-def failure(error: NnexecError | MemoryError, prefix: str = "") -> InterpreterError:
+def _failure(error: NnexecError | MemoryError, prefix: str = "") -> InterpreterError:
+    if isinstance(error, InterpreterError):
+        return error
     if isinstance(error, MemoryError):
         return InterpreterMemoryError(f"{prefix}{out_of_memory(error)}")
     return InterpreterError(f"{prefix}{error}", error.code)
@@ -36,11 +38,8 @@ def failure(error: NnexecError | MemoryError, prefix: str = "") -> InterpreterEr
 Positions = dict[int, int]  # of tensors in a list, by their indices
 
 
-class _Compiled(NamedTuple):
-    """Each subgraph has an entry point, with the tensors that it returns."""
-
-    compilation: Compilation
-    entries: dict[int, tuple[EntryPoint, Positions]]
+# For each subgraph: what runs it, its entry point, and the tensors that a run returns.
+Routes = dict[int, tuple[Compilation, EntryPoint, Positions]]
 
 
 def _loosened(subgraph: Subgraph) -> Subgraph:
@@ -66,13 +65,13 @@ class Engine:
             self._wanted[entry.subgraph] += entry.outputs.values()
         for number, wanted in self._wanted.items() if preserve else ():
             wanted += _written(model.subgraphs[number])
-        self._current: _Compiled | None = None
+        self.routes: Routes = {}  # empty until it has compiled
         self._compiling = RLock()
         self._is_watching = False
-        self._revealing: dict[int, _Compiled] = {}
+        self._revealing: dict[int, Routes] = {}
 
     def __getstate__(self) -> tuple[Any, ...]:
-        state = self.state() if self._current else None
+        state = self.state() if self.routes else None
         return self.model.name, self.content, self._threads, self._preserve, state
 
     def __setstate__(self, pickled: tuple[Any, ...]) -> None:
@@ -89,33 +88,36 @@ class Engine:
     def is_stateful(self) -> bool:
         return bool(self._stateful)
 
-    def returned(self, number: int) -> Positions:
-        """The tensors that `run` returns."""
-        return self._compiled().entries[number][1]
+    def compiled(self) -> Compilation:
+        with self._compiling:  # two threads must not each make variables of their own
+            self.routes = self.routes or self._compile(self.model, self._wanted)
+            return self.routes[0][0]
 
     def run(
-        self, number: int, inputs: Sequence[TensorBuffer], compiled: _Compiled | None = None
+        self, number: int, inputs: Sequence[TensorBuffer], routes: Routes | None = None
     ) -> tuple[Positions, list[TensorBuffer]]:
-        compilation, entries = compiled or self._current or self._compiled()
-        entry, positions = entries[number]
+        compilation, entry, positions = (routes or self.routes)[number]
         try:
             return positions, compilation._invoke(entry, inputs, AS_BUFFERS)
-        except (NnexecError, MemoryError) as error:
-            raise failure(error, f"{self.model.name}: ") from None
+        except NnexecError as error:
+            raise self.failure(error) from None
+
+    def failure(self, error: NnexecError | MemoryError) -> InterpreterError:
+        return _failure(error, f"{self.model.name}: ")
 
     def shapes(self, number: int, inputs: Sequence[Shape]) -> dict[int, Shape]:
         """Plans for these inputs, and gives the shapes that follow from them without a run."""
-        entry, _ = self._compiled().entries[number]
+        preview = Preview(self.state().forms)
         try:
-            return entry.infer_shapes(inputs, Preview(self.state().forms))
+            return self.routes[number][1].infer_shapes(inputs, preview)
         except (NnexecError, MemoryError) as error:
-            raise failure(error, f"{self.model.name}: ") from None
+            raise self.failure(error) from None
 
     def state(self) -> State:
-        return self._compiled().compilation.__getstate__()
+        return self.compiled().__getstate__()
 
     def restore(self, state: State) -> None:
-        self._compiled().compilation.__setstate__(state)
+        self.compiled().__setstate__(state)
 
     def assign(self, values: Mapping[Any, TensorBuffer]) -> None:
         """Gives some variables new values."""
@@ -123,10 +125,10 @@ class Engine:
 
     def reset(self, subgraph: int | None = None) -> None:
         """All variables, or only one subgraph's variable tensors."""
-        if self._current and subgraph is None:
-            self._current.compilation.reset()
-        elif self._current:
-            first = self._current.compilation.context().__getstate__().values
+        if self.routes and subgraph is None:
+            self.compiled().reset()
+        elif self.routes:
+            first = self.compiled().context().__getstate__().values
             self.assign({k: first[k] for k in first if isinstance(k, tuple) and k[0] == subgraph})
 
     def reveal(self, number: int, index: int, inputs: Sequence[TensorBuffer]) -> dict[int, Array]:
@@ -138,7 +140,7 @@ class Engine:
         if not self._stateful and not self._is_watching:
             self._is_watching = True
             self._wanted[number].append(index)
-            self._current = self._compile(self.model, self._wanted)
+            self.routes = self._compile(self.model, self._wanted)
             positions, results = self.run(number, inputs)
         else:
             if number not in self._revealing:
@@ -148,12 +150,7 @@ class Engine:
             positions, results = self.run(0, inputs, self._revealing[number])
         return {each: results[k].array for each, k in positions.items()}
 
-    def _compiled(self) -> _Compiled:
-        with self._compiling:  # two threads must not each make variables of their own
-            self._current = self._current or self._compile(self.model, self._wanted)
-            return self._current
-
-    def _compile(self, model: Model, wanted: dict[int, Any]) -> _Compiled:
+    def _compile(self, model: Model, wanted: dict[int, Any]) -> Routes:
         results = {number: tuple(dict.fromkeys(each)) for number, each in wanted.items()}
         subgraphs, signatures = list(model.subgraphs), {}
         for number, outputs in results.items():
@@ -165,15 +162,15 @@ class Engine:
             loose = replace(model, subgraphs=tuple(subgraphs), signatures=signatures)
             compilation = compile(loose, threads=self._threads)
         except NnexecError as error:
-            raise failure(error) from None
-        entries = {
+            raise _failure(error) from None
+        return {
             number: (
+                compilation,
                 compilation._entry_point(str(number) if number else None),
                 {index: position for position, index in enumerate(outputs)},
             )
             for number, outputs in results.items()
         }
-        return _Compiled(compilation, entries)
 
     @cached_property
     def _stateful(self) -> set[int]:

@@ -14,7 +14,7 @@ from nnexec.errors import InputError, NnexecError, UnsupportedError, guard_memor
 from nnexec.graph import Array
 from nnexec.litert.delegates import Delegate, OpResolverType
 from nnexec.litert.details import Details, operator_details, tensor_details
-from nnexec.litert.engine import Engine, LoadMemoryError, failure
+from nnexec.litert.engine import Engine, LoadMemoryError
 from nnexec.litert.tensors import Tensors
 from nnexec.runtime.compilation import MAX_THREADS
 from nnexec.tflite.reader import read_model, read_source
@@ -82,24 +82,28 @@ class Interpreter:
     def set_tensor(self, tensor_index: int, value: ArrayLike) -> None:
         """Copies `value`, which must have the tensor's dtype and shape."""
         try:
-            self._main.set(tensor_index, value)
+            if not self._main.set_plain(tensor_index, value):
+                self._main.set(self._main.index(tensor_index), value)
         except MemoryError as error:
             raise out_of_memory(error) from None
 
     def invoke(self) -> None:
         try:
-            self._main.invoke()
-        except MemoryError as error:
-            raise failure(error) from None
+            if not self._main.invoke_plain():
+                self._main.invoke()
+        except (NnexecError, MemoryError) as error:
+            raise self._engine.failure(error) from None
 
     def get_tensor(self, tensor_index: int, subgraph_index: int = 0) -> Array:
         """A copy of any tensor's value, as the last run computed it."""
         index = operator.index(tensor_index)
         tensors = self._subgraph(subgraph_index) if subgraph_index else self._main
         try:
-            return _as_litert(tensors.copy(index))
+            if (array := tensors.get_plain(index)) is None:
+                array = tensors.get(tensors.index(index)).copy()
         except MemoryError as error:
             raise out_of_memory(error) from None
+        return _as_litert(array)
 
     def tensor(self, tensor_index: int) -> Callable[[], Array]:
         """A function that gives a view of the tensor. Views may be held across any call."""

@@ -9,20 +9,22 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from nnexec._kernels.call import Recycler, TensorBuffer
+from nnexec._kernels.call import TensorBuffer, TensorTable
 from nnexec.errors import InputError
 from nnexec.graph import Array, Lifetime, Operand, Shape
 from nnexec.litert.details import tensor_count
 from nnexec.litert.engine import Engine, InterpreterError, Positions
 from nnexec.ops.limits import DEFAULT_LIMITS
 
+_VALUES = "_inputs", "_last_inputs", "_result_positions", "_results", "_others", "_resized"
 
-class Tensors:
+
+class Tensors(TensorTable):
     """`_inputs` are for the next run, from the first allocation on. `_results` are the last run's.
 
     `_others` overrides both. It has the views, and whatever else has been computed or set since the
-    last run. `_resized` has the shapes that wait for an allocation. While both are empty, setting,
-    invoking and getting only hand buffers on.
+    last run. `_resized` has the shapes that wait for an allocation. While both are empty, the base
+    class does the setting, invoking and getting.
     """
 
     def __init__(self, engine: Engine, number: int) -> None:
@@ -33,21 +35,21 @@ class Tensors:
             k for k, o in enumerate(self.operands) if o.lifetime is Lifetime.VARIABLE
         ]
         self._input_positions = {index: k for k, index in enumerate(self.inputs)}
-        self._recyclers = [Recycler() for _ in self.inputs]
         self._inputs: list[TensorBuffer] | None = None
         self._last_inputs: list[TensorBuffer] | None = None
-        self._results: tuple[Positions, list[TensorBuffer]] = {}, []
+        self._results: list[TensorBuffer] = []
+        self._result_positions: Positions = {}
         self._others: dict[int, Array] = {}
         self._resized: dict[int, Shape] = {}
         self._views: WeakValueDictionary[int, Array] = WeakValueDictionary()
         self._planned: tuple[list[Shape], dict[int, Shape]] | None = None
         self._has_views = False
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {key: each for key, each in vars(self).items() if key not in ("operands", "_views")}
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tensors, (self._engine, self.number), [getattr(self, name) for name in _VALUES]
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _views=WeakValueDictionary())
+    def __setstate__(self, values: list[object]) -> None:
+        self._hold(*values)
 
     @cached_property
     def operands(self) -> Sequence[Operand]:
@@ -99,8 +101,7 @@ class Tensors:
         self._engine.shapes(self.number, list(map(self.shape, self.inputs)))
         inputs = [self._zeros(k) if k in self._resized else self._input(k) for k in self.inputs]
         self._reset_variable_tensors()
-        self._inputs, self._last_inputs, self._results = inputs, None, ({}, [])
-        self._others, self._resized = {}, {}
+        self._hold(inputs, None, {}, [], {}, {})
         for index, view in list(self._views.items()):
             if view.shape == self.shape(index):
                 self._others[index] = view
@@ -113,20 +114,13 @@ class Tensors:
             raise InputError(f"cannot set {self._name(index)}: it is {dtype}, not {array.dtype}")
         return array
 
-    def set(self, given: int, value: object) -> None:
-        k, inputs = self._input_positions.get(operator.index(given)), self._inputs
-        if k is not None and inputs and not (self._others or self._resized):
-            buffer = self._recyclers[k].copy_of(value, inputs[k])
-            if buffer is not None and given not in self._results[0]:
-                inputs[k] = buffer
-                return
-        index = self.index(given)
+    def set(self, index: int, value: object) -> None:
         array, shape = self.checked(index, value), self.shape(index)
         if array.shape != shape:
             fault = f"it has shape {list(shape)}, not {list(array.shape)}"
         elif self.operands[index].value is not None:
             fault = "it is a constant"
-        elif inputs is None or index in self._resized:
+        elif self._inputs is None or index in self._resized:
             fault = "call allocate_tensors() first"
         elif (view := self._views.get(index)) is not None and view.shape == shape:
             view[...], self._others[index] = array, view
@@ -135,12 +129,6 @@ class Tensors:
             self._others[index] = np.array(array, self.operands[index].dtype, order="C")
             return
         raise InputError(f"cannot set {self._name(index)}: {fault}")
-
-    def copy(self, given: int) -> Array:
-        positions, results = self._results
-        if (k := positions.get(given)) is not None and not (self._others or self._resized):
-            return results[k].copy()
-        return self.get(self.index(given)).copy()
 
     def get(self, index: int) -> Array:
         """The caller must not write to it."""
@@ -177,15 +165,11 @@ class Tensors:
     def invoke(self) -> None:
         if self._resized or self._inputs is None:
             raise InterpreterError("call allocate_tensors() before invoke(), and after any resize")
-        if self._others or self._has_views:
-            self._run(list(map(self._input, self.inputs)))
-        else:
-            self._results = self._engine.run(self.number, self._inputs)
-            self._last_inputs = self._inputs.copy()
+        self._run(list(map(self._input, self.inputs)))
 
     def call(self, given: Mapping[int, Array]) -> tuple[Positions, list[TensorBuffer]]:
         """Resizes, allocates, sets and invokes. What it returns owes nothing to other threads."""
-        self._engine.returned(self.number)  # compiling refuses the types that a buffer cannot hold
+        self._engine.compiled()  # compiling refuses the types that a buffer cannot hold
         inputs = [
             TensorBuffer.copy_of(given[k], self.operands[k].dtype) if k in given else self._input(k)
             for k in self.inputs
@@ -198,7 +182,7 @@ class Tensors:
         """After the engine's have been reset."""
         for index in self._variables:
             self._others.pop(index, None)
-            if index in self._results[0]:
+            if index in self._result_positions:
                 self._others[index] = self._variable(index)
             if (view := self._views.get(index)) is not None:
                 view[...], self._others[index] = self.get(index), view
@@ -208,17 +192,20 @@ class Tensors:
         if self._variables and (touched := self._others.keys() & self._variables):
             self._engine.assign({(self.number, k): buffer(self._others[k]) for k in touched})
         results = self._engine.run(self.number, inputs)
-        before = self._inputs, self._last_inputs, self._results, self._others, self._resized
-        self._inputs, self._last_inputs, self._results = inputs.copy(), inputs, results
-        self._others, self._resized = {}, {}
+        before = [getattr(self, name) for name in _VALUES]
+        self._hold(inputs.copy(), inputs, *results, {}, {})
         try:
             if self._has_views:
                 self._update_views()
         except MemoryError:  # the view of an inner tensor needs a second run; the first is undone
             self._engine.restore(state)
-            self._inputs, self._last_inputs, self._results, self._others, self._resized = before
+            self._hold(*before)
             raise
         return results
+
+    def _hold(self, *values: object) -> None:
+        for name, value in zip(_VALUES, values, strict=True):
+            setattr(self, name, value)
 
     def _update_views(self) -> None:
         views = list(self._views.items())
@@ -228,11 +215,10 @@ class Tensors:
                 view[...], self._others[index] = value, view
 
     def _held(self, index: int) -> Array | None:
-        positions, results = self._results
         if index in self._others:
             return self._others[index]
-        if index in positions:
-            return results[positions[index]].array
+        if index in self._result_positions:
+            return self._results[self._result_positions[index]].array
         if self._inputs and index in self._input_positions:
             return self._inputs[self._input_positions[index]].array
         return None

@@ -6,7 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from nnexec._kernels.call import AS_BUFFERS, Arenas, DefaultFloats, Run, Selector, TensorBuffer
+from nnexec._kernels.call import (
+    AS_BUFFERS,
+    Arenas,
+    DefaultFloats,
+    PlanTable,
+    Run,
+    Selector,
+    TensorBuffer,
+)
 from nnexec.errors import ExecutionError, InputError, ModelError
 from nnexec.graph import Array, Operand, Shape
 from nnexec.ops.limits import check_tensor
@@ -48,10 +56,9 @@ class EntryPoint(Selector):
         """`names` replace the inputs' own, by index, and `aliases` give positions further names."""
         self._schedule, self._aliases = schedule, aliases
         self.rules, self.limits, whole = planner.rules, planner.options.limits, schedule.whole
-        self._plans = whole.plans if whole else {}
         seconds = self.limits.loop_seconds
         seconds = self.rules.loop_seconds if seconds is None else seconds
-        super().__init__(arenas, seconds, self._plans, bool(whole and whole.is_stateful))
+        super().__init__(whole.table if whole else PlanTable(False), arenas, seconds)
 
         operands = schedule.subgraph.operands
         stored = [operands[index] for index in schedule.inputs]
@@ -75,7 +82,7 @@ class EntryPoint(Selector):
 
     def plan_for(self, shapes: tuple[object, ...]) -> Executable | None:
         """One that is ready for these shapes, covers the whole subgraph and uses no variables."""
-        plan = self._plans.get((shapes, None))
+        plan = self.table.plans.get((shapes, None))
         return plan if isinstance(plan, Executable) else None
 
     def infer_shapes(self, inputs: Sequence[Shape], preview: Preview) -> dict[int, Shape]:
@@ -131,7 +138,7 @@ class EntryPoint(Selector):
         check_tensor(Tensor(index, operand, array.shape), self.limits)  # before it is copied
         return TensorBuffer.copy_of(array, operand.dtype)
 
-    def _run(self, buffers: Sequence[TensorBuffer | None], run: Run) -> list[TensorBuffer]:
+    def _run(self, buffers: Sequence[TensorBuffer | None], run: Run) -> Sequence[TensorBuffer]:
         try:
             with DefaultFloats():
                 return self._schedule(buffers, run)

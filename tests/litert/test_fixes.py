@@ -46,11 +46,11 @@ def test_every_intermediate_is_true(opened, oracle, name, options, monkeypatch):
 
 def test_an_intermediate_that_is_read_after_every_run_costs_no_second_run(opened, monkeypatch):
     interpreter, kept = opened("mlp.int8"), opened("mlp.int8", **PRESERVE)
-    runs, index = count_calls(monkeypatch, interpreter._engine, "run"), written(interpreter)[0]
+    runs, index = count_calls(monkeypatch, interpreter._engine, "reveal"), written(interpreter)[0]
     for seed in range(5):
         assert_same(step(interpreter, seed), step(kept, seed))
         assert_same([interpreter.get_tensor(index)], [kept.get_tensor(index)])
-    assert len(runs) == 6
+    assert len(runs) == 1
 
 
 def test_an_intermediate_of_another_signature(opened, rng):

@@ -106,15 +106,15 @@ def test_plans_are_dropped_when_they_take_too_much_memory(plans, monkeypatch):
 
 
 def test_all_plans_share_the_packed_weights(monkeypatch):
-    packed, make = [], packing.Packed
-    monkeypatch.setattr(packing, "Packed", lambda *a: packed.append(a) or make(*a))
+    packed, make = [], packing._pack_panels
+    monkeypatch.setattr(packing, "_pack_panels", lambda *a: packed.append(make(*a)) or packed[-1])
     model = convolution()
     native = nnexec.compile(model, drivers=["native"], without=["winograd"])
     reference = nnexec.compile(model, drivers=["reference"])
     for side in 4, 9, 16:
         image = random_bytes(1, side, side, 8)
         assert_same(native.run(image), reference.run(image))
-    assert len(packed) == 1
+    assert len(list(filter(None, packed))) == 1
 
 
 @pytest.mark.parametrize("name", ["CONV_2D", "DEPTHWISE_CONV_2D"])

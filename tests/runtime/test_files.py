@@ -175,7 +175,7 @@ def test_only_the_dimensions_that_the_file_frees_may_vary(compile_file):
     for count in 1, 3, 1, 3:
         rows = np.tile(np.float32([-1, count]), (count, 1))
         assert model.run(rows)[0].tolist() == [[0, count]] * count
-    assert len(model._main._plans) == 2
+    assert len(model._main.table.plans) == 2
     for shape in (1, 3), (2,):
         with pytest.raises(nnexec.InputError, match=r"shape \[\?, 2\]"):
             model.run(np.zeros(shape, np.float32))

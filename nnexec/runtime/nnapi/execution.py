@@ -32,8 +32,8 @@ from nnexec.runtime.nnapi.futures import Once, when_done
 from nnexec.runtime.nnapi.request import (
     Argument,
     locate,
-    plain_arrays,
     stated_shapes,
+    unwrapped,
     with_dimensions,
 )
 from nnexec.runtime.outputs import Output, deliver
@@ -60,6 +60,7 @@ class Execution:
     _timeout = 0.0
     _shapes: Shapes | None = None
     _duration: float | None = None
+    _record: dict[object, Any]
     _match: tuple[Executable, list[Array], list[Array]] | None = None  # if arguments are plain
 
     def __init__(
@@ -75,7 +76,7 @@ class Execution:
             raise InputError(f"an execution needs a Compilation, not {type(compilation).__name__}")
         if timeout is not None:
             self._timeout = _seconds("timeout", timeout, TIMEOUT_MAX / 2)
-        entry = compilation._main
+        entry = self._entry = compilation._main
         self._loop_timeout = entry.loop_seconds
         if loop_timeout is not None:
             most = max(entry.rules.most_loop_seconds, entry.limits.loop_seconds or 0)
@@ -98,7 +99,7 @@ class Execution:
     def _bind(self, role: str, operands: Sequence[Operand], given: object) -> list[Output]:
         if not isinstance(given, list | Sequence) or len(given) != len(operands):
             raise InputError(f"{role}s must be a list of {len(operands)}, one for each {role}")
-        bound, may_omit = [], self._compilation._main.rules.inputs_may_be_omitted
+        bound, may_omit = [], self._entry.rules.inputs_may_be_omitted
         for position, (operand, place) in enumerate(zip(operands, given, strict=True)):
             if isinstance(place, Argument):
                 place, dimensions = place
@@ -168,6 +169,8 @@ class Execution:
         """Those that the last computation ran, in any subgraph. A loop's are listed once."""
         if self._shapes is None:
             raise StateError("the steps that ran are known only after a computation")
+        if self._match and not self._match[0].has_branches:
+            return tuple(self._match[0].steps)
         return tuple(step for step, _ in steps_taken(self._record).values())
 
     def _claim(self) -> None:
@@ -192,24 +195,27 @@ class Execution:
 
     def _compute(self, deadline: float | None, awaited: Sequence[Future[Any]] = ()) -> Shapes:
         start = perf_counter()
-        self._record: dict[object, Any] = {}
-        run, compilation = Run(deadline, self._loop_timeout, self._record), self._compilation
         try:
             if self._match:
                 if awaited or deadline:
                     _check_ready(awaited, deadline)
                 plan, inputs, outputs = self._match
-                compilation._invoke(compilation._main, inputs, outputs, run)
+                run = self._new_run(deadline) if deadline or plan.has_branches else None
+                self._compilation._invoke(self._entry, inputs, outputs, run)
                 shapes = plan.output_shapes
             else:
-                shapes = self._compute_request(run, awaited)
+                shapes = self._compute_request(self._new_run(deadline), awaited)
         except MemoryError as error:
             raise out_of_memory(error) from None
         self._shapes, self._duration = shapes, perf_counter() - start
         return shapes
 
+    def _new_run(self, deadline: float | None) -> Run:
+        self._record = {}
+        return Run(deadline, self._loop_timeout, self._record)
+
     def _compute_request(self, run: Run, awaited: Sequence[Future[Any]]) -> Shapes:
-        arrays, compilation = list(self._inputs), self._compilation
+        arrays = list(self._inputs)
         written: Sequence[Array | None] = [None] * len(self._outputs)
 
         def accept(results: Sequence[TensorBuffer]) -> tuple[Shapes, list[Array]]:
@@ -222,7 +228,7 @@ class Execution:
                 if role == "input":
                     arrays[k] = buffer._read(operand, f"the buffer of {describe(role, k, operand)}")
             inputs = list(map(_canonical, arrays))
-            shapes, written = compilation._invoke(compilation._main, inputs, accept, run)
+            shapes, written = self._compilation._invoke(self._entry, inputs, accept, run)
             return cast(Shapes, shapes)
         except OutputSizeError as error:
             self._shapes = error.shapes
@@ -237,6 +243,8 @@ def _plain_match(
     entry: EntryPoint, inputs: Sequence[object], outputs: Sequence[object]
 ) -> tuple[Executable, list[Array], list[Array]] | None:
     """The plan whose ports the arguments match exactly, and arrays over them."""
+    if type(inputs) is not list or type(outputs) is not list:
+        return None
     plan = entry.declared_plan
     if not entry.is_fixed:
         try:
@@ -245,9 +253,8 @@ def _plain_match(
             return None
     if not plan or plan.is_guess:
         return None
-    sources = plain_arrays(plan.inputs, inputs, to_write=False)
-    targets = plain_arrays(plan.outputs, outputs, to_write=True)
-    return None if sources is None or targets is None else (plan, sources, targets)
+    sources, targets = unwrapped(plan.inputs, inputs), unwrapped(plan.outputs, outputs)
+    return (plan, sources, targets) if plan.matches(sources, targets) else None
 
 
 def _canonical(array: Array | None) -> Array | None:

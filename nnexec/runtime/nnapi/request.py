@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -82,28 +82,18 @@ def stated_shapes(arguments: Sequence[object]) -> tuple[object, ...]:
     )
 
 
-def plain_arrays(
-    ports: Sequence[Port | None], arguments: object, to_write: bool
-) -> list[Array] | None:
-    """An array over each argument. Returns None unless they all match the ports exactly; the
-    general path then validates them. Locations of bools need more care, so they never match."""
-    if type(arguments) is not list or len(arguments) != len(ports):
-        return None
-    arrays = []
-    for port, place in zip(ports, arguments, strict=True):
-        if port is None:
-            return None
+def unwrapped(ports: Sequence[Port | None], arguments: list[Any]) -> list[Any]:
+    """An array in place of each argument that has just its port's size and dimensions.
+
+    A location of bools needs more care, so it stays as it is.
+    """
+    places = arguments.copy()
+    for k, place in enumerate(places):
+        if type(place) is np.ndarray or k >= len(ports) or (port := ports[k]) is None:
+            continue
         form = port.form
         if type(place) is Argument and type(place[1]) is tuple and place[1] == form.shape:
-            place = place[0]
-        if type(place) is np.ndarray:
-            if place.dtype is not form.dtype or place.shape != form.shape:
-                return None
-        elif type(place) is Location and place.length == form.nbytes and form.dtype.kind != "b":
-            place = np.ndarray(form.shape, form.dtype, place.bytes)
-        else:
-            return None
-        if to_write and not place.flags.writeable:
-            return None
-        arrays.append(place)
-    return arrays
+            place = places[k] = place[0]
+        if type(place) is Location and place.length == form.nbytes > 0 and form.dtype.kind != "b":
+            places[k] = np.ndarray(form.shape, form.dtype, place.bytes)
+    return places

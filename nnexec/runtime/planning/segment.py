@@ -3,7 +3,7 @@
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from nnexec._kernels.call import AS_BUFFERS, Run, TensorBuffer, WrongGuess
+from nnexec._kernels.call import AS_BUFFERS, PlanTable, Run, TensorBuffer, WrongGuess
 from nnexec.errors import ModelError, NnexecError
 from nnexec.graph import Array, Lifetime, Shape
 from nnexec.ops.definitions.control import CALL_ONCE, CALLS
@@ -51,7 +51,6 @@ class Segment:
         is_entry: bool = False,
     ) -> None:
         self.reads, self.writes = reads, writes
-        self.plans: dict[Hashable, Executable | str] = {}
         self._planner, self._subgraph, self._resolvers = planner, subgraph, resolvers
         self._is_entry, self._site = is_entry, object()
         self._parameters = [k for k, index in enumerate(reads) if index in parameters]
@@ -66,15 +65,21 @@ class Segment:
             or not used.isdisjoint(subgraph.variables)
             or any(planner.uses_state(k) for each in calls for k in subgraph.callees(each))
         )
+        self.table = PlanTable(self.is_stateful)
+        self._plans: dict[Hashable, Executable | str] = self.table.plans
 
     def __call__(self, buffers: Buffers, run: Run) -> list[TensorBuffer] | None:
+        if not self._parameters:
+            results = self.table.attempt(buffers, AS_BUFFERS, run)
+            if results is not None:
+                return results
         shapes = tuple([None if each is None else each.shape for each in buffers])
         key: tuple[Hashable, ...] = shapes, run.state.forms if self.is_stateful else None
         values = {}
         if self._parameters:
             values = {k: each.array for k in self._parameters if (each := buffers[k]) is not None}
             key += tuple([array.tobytes() for array in values.values()])
-        plan = self.plans.get(key) or self._plan(key, shapes, values, run.state.forms)
+        plan = self._plans.get(key) or self._plan(key, shapes, values, run.state.forms)
         if isinstance(plan, str):
             return None
         try:
@@ -156,19 +161,19 @@ class Segment:
     ) -> Executable | str:
         planner = self._planner
         with planner.lock:
-            if key in self.plans:
-                return self.plans[key]
+            if key in self._plans:
+                return self._plans[key]
             try:
                 plan = self._make_plan(shapes, values, forms)
             except NnexecError as error:
                 if isinstance(error, MemoryError) or not self.has_calls:
                     raise
-                planner.cache.add(self.plans, key, _DYNAMIC, _DYNAMIC_BYTES, self._is_entry)
+                planner.cache.add(self._plans, key, _DYNAMIC, _DYNAMIC_BYTES, self._is_entry)
                 return _DYNAMIC
             plan.site = self._site
             if not planner.cache.is_compiling:
                 plan.drop_layout()
-            planner.cache.add(self.plans, key, plan, plan.nbytes, self._is_entry)
+            planner.cache.add(self._plans, key, plan, plan.nbytes, self._is_entry)
             return plan
 
     def _make_plan(self, shapes: Shapes, values: Mapping[int, Array], forms: Forms) -> Executable:

@@ -21,7 +21,7 @@ from nnexec.runtime.planning.variables import FLAG, call_once_key
 class Callee(Protocol):
     def preview_call(self, inputs: Sequence[Shape | None], preview: Preview) -> list[Step]: ...
 
-    def __call__(self, buffers: Buffers, run: Run) -> list[TensorBuffer]: ...
+    def __call__(self, buffers: Buffers, run: Run) -> Sequence[TensorBuffer]: ...
 
 
 class Control(ABC):
@@ -108,7 +108,7 @@ class Branch(Control):
 
 class Loop(Control):
     def _results(self, buffers: Buffers, run: Run) -> Buffers:
-        condition, body = self._callees
+        condition, body = (each.__call__ for each in self._callees)  # quicker to call
         state, limit, deadline = list(buffers), perf_counter() + run.loop_seconds, run.deadline
         while _holds(condition(state, run)[0]):
             now = perf_counter()

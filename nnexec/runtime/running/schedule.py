@@ -1,7 +1,6 @@
 """Runs a subgraph: as one program if it can be, and otherwise in pieces.
 
-It is cut wherever what comes next cannot be planned before the run gets there. Values pass from
-piece to piece as buffers, which nothing writes to and so nothing has to copy.
+It is cut wherever what comes next cannot be planned before the run gets there.
 """
 
 from collections.abc import Callable, Hashable, Sequence
@@ -19,6 +18,7 @@ from nnexec.runtime.planning.segment import Buffers, Preview, Segment
 from nnexec.runtime.planning.subgraph import FoldedSubgraph
 from nnexec.runtime.running.control import CONTROLS, Callee, Control
 from nnexec.runtime.running.immediate import Immediate
+from nnexec.runtime.running.route import Route
 
 Piece = Segment | Control | Immediate
 
@@ -96,12 +96,12 @@ class Schedule:
 
         operands = subgraph.operands
         is_checked = subgraph.rules.declared_shapes_bind and not ends
-        self._declared = [(k, operands[k]) for k in self.inputs if is_checked]
-        used = {index for piece in self._pieces for index in piece.reads}.union(self.outputs)
-        self._constants = {
-            k: None if (value := operands[k].value) is None else planner.constants.buffer(value)
-            for k in used & subgraph.fixed
-        }
+        self._declared = [(at, k, operands[k]) for at, k in enumerate(self.inputs) if is_checked]
+        self._routes = [
+            Route(subgraph, planner.constants, self.inputs, pieces, self.outputs)
+            for pieces in ([self._tried_first] if self._tried_first else None, self._pieces)
+            if pieces is not None
+        ]
 
     def infer_shapes(
         self, inputs: Sequence[Shape | None], preview: Preview, is_certain: bool
@@ -147,39 +147,20 @@ class Schedule:
         preview.visited.add(self)
         return self.infer_shapes(inputs, preview, is_certain=True)[0]
 
-    def __call__(self, buffers: Buffers, run: Run) -> list[TensorBuffer]:
-        values = self._constants.copy()
-        values.update(zip(self.inputs, buffers, strict=True))
+    def __call__(self, buffers: Buffers, run: Run) -> Sequence[TensorBuffer]:
         try:
-            for index, operand in self._declared:
-                if (given := values[index]) is not None and not operand.admits(given.shape):
+            for position, index, operand in self._declared:
+                if (given := buffers[position]) is not None and not operand.admits(given.shape):
                     raise ExecutionError(
                         f"its input, operand {index} {operand.name!r}, is given shape "
                         f"{list(given.shape)}, but is declared as {format_shape(operand.shape)}"
                     )
-            if self.subgraph.variables:
-                self._read_variables(values, run)
-            if not (self._tried_first and self._perform(self._tried_first, values, run)):
-                for piece in self._pieces:
-                    self._perform(piece, values, run)
-            outputs = [values[index] for index in self.outputs]
-            if None in outputs:
-                raise ExecutionError(f"operand {self.outputs[outputs.index(None)]} is omitted")
+            for route in self._routes:
+                if (outputs := route.follow(buffers, run)) is not None:
+                    return outputs
         except NnexecError as error:
             raise self._placed(error) from None
-        return outputs  # type: ignore[return-value]  # none is None
-
-    def _perform(self, piece: Piece, values: dict[int, TensorBuffer | None], run: Run) -> bool:
-        results = piece([values[index] for index in piece.reads], run)
-        if results is None:
-            return False
-        if self.subgraph.variables:
-            self._read_variables(values, run)
-        values.update(zip(piece.writes, results, strict=True))
-        return True
-
-    def _read_variables(self, values: dict[int, TensorBuffer | None], run: Run) -> None:
-        values.update({k: run.state.values[key] for k, key in self.subgraph.variables.items()})
+        raise AssertionError("only a segment with control flow may decline")
 
     def _placed(self, error: NnexecError) -> NnexecError:
         return error._within(f"subgraph {self.subgraph.number}") if self.subgraph.number else error

@@ -1,0 +1,51 @@
+# Setting, invoking and getting through LiteRT's interface, for as long as nothing is unusual.
+
+from cpython.number cimport PyNumber_Index
+
+
+cdef class TensorTable:
+    """The compiled half of `nnexec.litert.tensors.Tensors`, which describes its members.
+
+    Each method gives None or False if the call needs more than handing a buffer on.
+    """
+
+    cdef public object _engine, number
+    cdef public list _inputs, _last_inputs, _results
+    cdef public dict _input_positions, _result_positions, _others, _resized
+    cdef public bint _has_views
+    cdef list recyclers
+
+    cdef inline bint is_plain(self) noexcept:
+        return self._inputs is not None and not (self._others or self._resized or self._has_views)
+
+    def set_plain(self, index, value):
+        cdef uint8_t* data
+        if not self.is_plain() or (index := PyNumber_Index(index)) in self._result_positions:
+            return False
+        position = self._input_positions.get(index)
+        if position is None:
+            return False
+        cdef Form form = (<TensorBuffer?>self._inputs[position]).form
+        if not form.find_bytes(value, False, &data):
+            return False
+        if self.recyclers is None:
+            self.recyclers = [Recycler() for _ in self._inputs]
+        cdef TensorBuffer buffer = (<Recycler>self.recyclers[position]).take(form)
+        memcpy(buffer.data, data, form.nbytes)
+        self._inputs[position] = buffer
+        return True
+
+    def invoke_plain(self):
+        if not self.is_plain():
+            return False
+        caller, entry, positions = <tuple?>(<dict?>self._engine.routes)[self.number]
+        self._results = (<Caller?>caller).invoke(entry, self._inputs, as_buffers, None)
+        self._result_positions, self._last_inputs = positions, self._inputs[:]
+        return True
+
+    def get_plain(self, index):
+        position = self._result_positions.get(index) if self.is_plain() else None
+        if position is None:
+            return None
+        cdef TensorBuffer buffer = self._results[position]
+        return buffer.form.new_array(buffer.data)
