@@ -138,9 +138,9 @@ class EntryPoint(Selector):
         check_tensor(Tensor(index, operand, array.shape), self.limits)  # before it is copied
         return TensorBuffer.copy_of(array, operand.dtype)
 
-    def _run(self, buffers: Sequence[TensorBuffer | None], run: Run) -> Sequence[TensorBuffer]:
+    def _run(self, buffers: Sequence[TensorBuffer | None], run: Run) -> list[TensorBuffer]:
         try:
             with DefaultFloats():
-                return self._schedule(buffers, run)
+                return list(self._schedule(buffers, run))
         except ModelError as error:  # the model is valid, so the fault is in what it was given
             raise ExecutionError(str(error)) from None
