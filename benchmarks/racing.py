@@ -42,11 +42,13 @@ def inputs_for(model):
     return [array % 128 if array.dtype == np.int32 else array for array in arrays]  # token ids
 
 
-def litert(content, inputs, threads=1):
+def litert(content, inputs, threads=1, kind=Interpreter):
     """One inference on the default resolver, with its inputs set and its outputs read."""
-    interpreter = Interpreter(model_content=content, num_threads=threads)
-    interpreter.allocate_tensors()
+    interpreter = kind(model_content=content, num_threads=threads)
     sources = [each["index"] for each in interpreter.get_input_details()]
+    for index, array in zip(sources, inputs, strict=True):
+        interpreter.resize_tensor_input(index, array.shape)
+    interpreter.allocate_tensors()
     results = [each["index"] for each in interpreter.get_output_details()]
 
     def run():

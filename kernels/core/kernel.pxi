@@ -14,6 +14,7 @@ cdef class Kernel(Owner):
     cdef readonly Py_ssize_t units
     cdef readonly Py_ssize_t scratch_bytes
     cdef readonly tuple extents  # the bytes that it addresses in each operand
+    cdef readonly int exact_reads  # a bit for each operand that it reads nothing past
 
     cdef void* new_record(self, Py_ssize_t size, KernelFunction function) except NULL:
         self.function, self.record = function, self.allocate(size)

@@ -15,17 +15,18 @@ cdef object as_buffers = AS_BUFFERS
 cdef class Port:
     """One input or output. Ports that are the same memory have the same space.
 
-    The space lies at `offset` in the arena. If it is `movable`, a run may point it at a
+    The space lies at `offset` in the arena. If it `is_movable`, a run may point it at a
     TensorBuffer instead, which saves a copy; for an input, only if the program never writes it.
+    A caller's array will do as well, unless a kernel `needs_padding` after it.
     """
 
     cdef readonly Form form
     cdef readonly Py_ssize_t space, offset
-    cdef readonly bint is_movable, is_written
+    cdef readonly bint is_movable, is_written, needs_padding
 
-    def __init__(self, Form form, space, offset, is_movable, is_written):
+    def __init__(self, Form form, space, offset, is_movable, is_written, needs_padding):
         self.form, self.space, self.offset = form, space, offset
-        self.is_movable, self.is_written = is_movable, is_written
+        self.is_movable, self.is_written, self.needs_padding = is_movable, is_written, needs_padding
 
 
 cdef class BoundProgram:
@@ -184,7 +185,7 @@ cdef class BoundProgram:
         return buffers
 
     cdef int place_inputs(self, inputs, Arena arena) except -1:
-        """Points each space at its buffer where that is safe, and otherwise copies."""
+        """Points each space at its argument where that is safe, and otherwise copies."""
         cdef Py_ssize_t count = len(inputs), k
         cdef Port port
         for k in range(len(self.inputs)):
@@ -194,7 +195,7 @@ cdef class BoundProgram:
             if (
                 port.is_movable
                 and not port.is_written
-                and (k >= count or type(inputs[k]) is TensorBuffer)
+                and (k >= count or type(inputs[k]) is TensorBuffer or not port.needs_padding)
                 and arena.spaces[port.space] == arena.data + port.offset  # or an output has it
             ):
                 arena.spaces[port.space] = arena.inputs[k]

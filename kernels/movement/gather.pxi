@@ -60,6 +60,7 @@ cdef class GatherSlices(Kernel):
         for axis, size in enumerate(sizes):
             axis_sizes[axis] = size
             source_bytes *= size
+        self.exact_reads = (shape.slice_bytes > VECTOR_BYTES) << GATHER_INPUT
         self.units = shape.batch * shape.groups * shape.picks
         self.extents = (
             self.units * shape.slice_bytes,

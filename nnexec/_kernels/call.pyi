@@ -89,8 +89,15 @@ class Port:
     offset: int
     is_movable: bool
     is_written: bool
+    needs_padding: bool
     def __init__(
-        self, form: Form, space: int, offset: int, is_movable: bool, is_written: bool
+        self,
+        form: Form,
+        space: int,
+        offset: int,
+        is_movable: bool,
+        is_written: bool,
+        needs_padding: bool,
     ) -> None: ...
 
 class BoundProgram:

@@ -49,6 +49,8 @@ class Assembler:
         self._pinned: set[int] = set()  # the blocks that a host call has an array over
         ports = dict.fromkeys(layout.block(k) for k in (*layout.inputs, *layout.outputs) if k)
         self._spaces = {block: Space.FIRST_PORT_SPACE + k for k, block in enumerate(ports)}
+        # An output's copy could overlap the caller's input, so it counts too.
+        self._padded = {self._spaces[layout.block(tensor)] for tensor in layout.outputs}
         is_short = sum(call.cycles for call in self.calls) < _SHORT_RUN_CYCLES
         self._worth_sharing = (
             _CYCLES_WORTH_SHARING_IN_A_SHORT_RUN if is_short else _CYCLES_WORTH_SHARING
@@ -68,6 +70,7 @@ class Assembler:
             layout.offsets[block],
             block not in self._pinned,
             block in layout.written,
+            self._spaces[block] in self._padded,
         )
 
     def _add(self, item: Item) -> None:
@@ -118,6 +121,8 @@ class Assembler:
             if min(offset, stride) < 0 or offset + (times - 1) * stride + extent > room:
                 raise BufferError(f"{type(kernel).__name__} would address bytes outside {tensor}")
             operands.append(self._operand(tensor, offset, stride) if tensor else _UNUSED)
+            if not kernel.exact_reads >> k & 1:
+                self._padded.add(operands[-1][0])
         tasks = max(min(self._tasks(call), kernel.units), 1)
         self.instructions.append(
             Instruction(Opcode.CALL, number, 0, kernel.units, operands, kernel.addresses, tasks)

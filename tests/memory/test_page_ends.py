@@ -15,14 +15,23 @@ from tests.support.layers import (
     fully_connected,
     random_inputs,
 )
-from tests.support.writer import Operator, write
+from tests.support.writer import Operator, Tensor, constant, write
 
 _SHAPE, _NO_ACCESS = (1, 5, 7, 3), 0
+
+
+def last_row(width):
+    inputs = [Tensor((4, width)), constant([3, 0], np.int32)]
+    return Operator("GATHER", inputs, [Tensor((2, width))])
+
+
 LAYERS = {
     "convolution": conv_2d(activations(_SHAPE), 5, kernel=3),
     "float": conv_2d(activations(_SHAPE, np.float32), 5),
     "depthwise": depthwise_conv_2d(activations(_SHAPE)),
     "vector": fully_connected(activations((1, 37)), 3),
+    "wide rows": last_row(19),  # these are read where the caller has them
+    "narrow rows": last_row(3),
     "add": Operator("ADD", [activations(_SHAPE), activations(_SHAPE)], [activations(_SHAPE)]),
 }
 

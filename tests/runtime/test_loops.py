@@ -89,25 +89,24 @@ def test_a_loop_that_grows_is_planned_once_for_each_length(shared, monkeypatch):
     assert_same(compilation.run(*inputs), outputs)
 
 
-def test_more_iterations_than_cached_plans_are_not_planned_again(monkeypatch):
+def appending(count):
     i, log, j, longer = ints(), Tensor((1,)), ints(), Tensor((2,))
     append = Operator("CONCATENATION", [log, constant([1], np.float32)], [longer])
     body = Graph(Operator("ADD", [i, i32(1)], [j]), append, inputs=[i, log], outputs=[j, longer])
-    run = compiled(counted(1500, body, [Tensor((1,))])).run
+    return counted(count, body, [Tensor((1,))])
+
+
+def test_more_iterations_than_cached_plans_are_not_planned_again(monkeypatch):
+    run = compiled(appending(1500)).run
     assert run(np.float32([0]))[0].sum() == 1500
     monkeypatch.setattr(Planner, "plan", None)
     assert run(np.float32([2]))[0].sum() == 1502
 
 
-def summing(rows):
+def summing(rows, width=16):
     """total += x[i], for each row of x."""
-    i, x, total, j, row, more = (
-        ints(),
-        Tensor((rows, 16)),
-        Tensor((16,)),
-        ints(),
-        *map(Tensor, [(16,)] * 2),
-    )
+    i, j, x = ints(), ints(), Tensor((rows, width))
+    total, row, more = (Tensor((width,)) for _ in range(3))
     body = Graph(
         Operator("GATHER", [x, i], [row], axis=0),
         Operator("ADD", [row, total], [more]),
@@ -115,7 +114,7 @@ def summing(rows):
         inputs=[i, x, total],
         outputs=[j, x, more],
     )
-    return counted(rows, body, [Tensor((rows, 16)), Tensor((16,))], slice(1, 2))
+    return counted(rows, body, [Tensor(x.shape), Tensor(row.shape)], slice(1, 2))
 
 
 def test_what_a_loop_does_not_change_is_never_copied(scheduling):
@@ -124,6 +123,8 @@ def test_what_a_loop_does_not_change_is_never_copied(scheduling):
     if scheduling == "in the program":
         assert bytes_copied_in_loops(compilation) == 4 + 64  # the counter and the total
         assert compilation.arena_bytes < x.nbytes + 1024
+        wide = compiled(summing(500, width=32))._main.declared_plan.inputs[0]
+        assert (wide.is_movable, wide.is_written, wide.needs_padding) == (True, False, False)
     else:  # the body's program neither writes x nor gives it back
         (body,) = (k for k in compilation._entry_points.executables if len(k.inputs) == 3)
         assert [port.form.nbytes for port in body.outputs] == [64, 4]
