@@ -44,7 +44,8 @@ class EntryPoints:
                 aliases |= {name: positions[k] for name, k in signature.inputs.items()}
         with DefaultFloats():
             entered = dict.fromkeys([0, *(each.subgraph for each in model.signatures.values())])
-            self.is_stateful = bool(list(filter(planner.uses_state, entered)))
+            uses = list(map(planner.uses_state, entered))  # all, for that opens every subgraph
+            self.is_stateful = any(uses)
             self.initial_state = self._initial_state()
             self.main = self._open(0, main.inputs, (*main.outputs, *kept), {}, aliases)
         for name, signature in model.signatures.items():

@@ -40,10 +40,10 @@ class Body:
         return self.add("PACK", parts, ints(len(parts)), values_count=len(parts), axis=0)
 
     def slice(self, begin, size):
-        """LiteRT checks the stored shape, so it has the sizes that are known."""
         sizes = zip(size, self.x.shape, strict=True)
         shape = [1 if isinstance(n, tuple) else whole if n < 0 else n for n, whole in sizes]
-        return self.add("SLICE", [self.x, self.vector(begin), self.vector(size)], Tensor(shape))
+        result = Tensor(shape, shape_signature=(-1, -1, -1))  # or LiteRT would hold it to `shape`
+        return self.add("SLICE", [self.x, self.vector(begin), self.vector(size)], result)
 
     def finish(self, result):
         """Takes the first i, the stop and x. Each iteration makes `result` the new x."""
