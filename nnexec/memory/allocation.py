@@ -4,6 +4,7 @@ import numpy as np
 
 from nnexec.errors import out_of_memory
 from nnexec.graph import Array
+from nnexec.memory.identity import address
 from nnexec.memory.placement import ALIGNMENT
 
 # Kernels load whole vectors, so they may read up to this many bytes past a tensor's end.
@@ -16,7 +17,7 @@ def allocate(size: int) -> Array:
         block = np.zeros(size + ALIGNMENT, np.uint8)
     except MemoryError:
         raise out_of_memory() from None
-    start = -block.__array_interface__["data"][0] % ALIGNMENT
+    start = -address(block) % ALIGNMENT
     return block[start : start + size]
 
 

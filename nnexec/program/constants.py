@@ -8,12 +8,9 @@ import numpy as np
 from nnexec._kernels.call import Form, TensorBuffer
 from nnexec.graph import Array
 from nnexec.memory.allocation import OVERREAD
+from nnexec.memory.identity import address, identity
 
 _SMALL_BYTES = 2**16  # up to this, a copy on a cache line is worth more than the memory
-
-
-def _address(array: Array) -> int:
-    return int(array.__array_interface__["data"][0])
 
 
 def _in_file(value: Array) -> TensorBuffer | None:
@@ -23,7 +20,7 @@ def _in_file(value: Array) -> TensorBuffer | None:
         source = source.base if isinstance(source, np.ndarray) else source.obj
     if not (isinstance(source, bytes) and value.flags.c_contiguous and value.flags.aligned):
         return None
-    offset = _address(value) - _address(np.frombuffer(source, np.uint8))
+    offset = address(value) - address(np.frombuffer(source, np.uint8))
     if offset + value.nbytes + OVERREAD > len(source):
         return None
     return TensorBuffer.over(source, offset, Form(value.dtype, value.shape))
@@ -36,12 +33,12 @@ class Constants:
         self._buffers: WeakValueDictionary[Hashable, TensorBuffer] = WeakValueDictionary()
 
     def buffer(self, value: Array) -> TensorBuffer:
-        key = _address(value), value.shape, value.strides, value.dtype
+        key = identity(value)
         buffer = self._buffers.get(key)
         if buffer is None:
             buffer = _in_file(value) if value.nbytes > _SMALL_BYTES else None
             if buffer is None:
                 buffer = TensorBuffer.copy_of(value)
-                buffer.source = value  # or another array could come to have its address
+                buffer.source = value  # see `identity`
             self._buffers[key] = buffer
         return buffer

@@ -1,12 +1,14 @@
 """The values of a file's constants: plain, packed in nibbles, or sparse."""
 
 import math
+from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nnexec.errors import ModelError, UnsupportedError
 from nnexec.graph import Array, Shape
+from nnexec.memory.identity import identity
 from nnexec.tflite.flatbuffer import INT8, INT32, UINT8, UINT64, File, Table
 
 _BUFFER_DATA, _BUFFER_OFFSET, _BUFFER_SIZE = range(3)
@@ -95,11 +97,15 @@ def _elements(data: Array, dtype: np.dtype[Any], count: int, shape: Shape) -> Ar
 
 
 class Storage:
-    """The file's buffers. Values are views of the file, but for those that must be expanded."""
+    """The file's buffers. Values are views of the file, but for those that must be expanded.
+
+    Tensors that name one buffer in one form share its expansion, and so its packed weights.
+    """
 
     def __init__(self, file: File, buffers: list[Table]) -> None:
         self._file, self._buffers = file, buffers
         self._limit = self._bytes_left = 64 * len(file.content) + 2**26
+        self._expanded: dict[Hashable, Array] = {}
 
     def data(self, index: int) -> Array | None:
         if index == 0:
@@ -124,11 +130,13 @@ class Storage:
         size = math.prod(shape)
         packed = _elements(data, np.dtype(np.int8), (size + 1) // 2, shape)
         self._claim(size)
+        if (key := (identity(packed), shape)) in self._expanded:
+            return self._expanded[key]
         pairs = np.empty((len(packed), 2), np.int8)
         np.left_shift(packed, 4, out=pairs[:, 0])
         pairs[:, 1] = packed
         pairs >>= 4
-        value = pairs.reshape(-1)[:size].reshape(shape)
+        value = self._expanded[key] = pairs.reshape(-1)[:size].reshape(shape)
         value.flags.writeable = False
         return value
 
@@ -139,7 +147,9 @@ class Storage:
         value = np.zeros(shape, dtype)
         value.reshape(-1)[offsets] = _elements(data, dtype, len(offsets), shape)
         value.flags.writeable = False
-        return value
+        # Each tensor has indices of its own, so only the expansion shows whether they agree.
+        earlier = self._expanded.setdefault((identity(data), shape, dtype), value)
+        return earlier if earlier is value or earlier.tobytes() == value.tobytes() else value
 
     def _claim(self, size: int) -> None:
         self._bytes_left -= size

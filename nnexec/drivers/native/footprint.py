@@ -14,6 +14,7 @@ import numpy as np
 from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.target import Target
 from nnexec.graph import Array
+from nnexec.memory.identity import address
 from nnexec.ops.limits import check_held_bytes
 from nnexec.program.calls import AnyCall, kernel_calls
 
@@ -25,7 +26,7 @@ _BYTES_PER_CALL = 1000  # of Python's objects, roughly
 
 
 def _block(array: Array) -> tuple[int, int]:
-    return array.__array_interface__["data"][0], array.nbytes
+    return address(array), array.nbytes
 
 
 def _new_bytes(things: Iterable[Any], seen: set[Hashable], known: set[Hashable]) -> int:

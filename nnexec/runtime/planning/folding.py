@@ -5,7 +5,7 @@ values also follow from shapes, so they are computed for each plan, and no drive
 constants.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +14,7 @@ from nnexec.drivers.protocol import Options
 from nnexec.drivers.reference import evaluate
 from nnexec.errors import NnexecError
 from nnexec.graph import Array, Lifetime, Model, Operand
+from nnexec.memory.identity import address, identity
 from nnexec.ops.definitions.control import CALLS
 from nnexec.ops.definitions.variables import ASSIGN, HANDLE, READ
 from nnexec.ops.node import AnyNode, Tensor
@@ -21,6 +22,7 @@ from nnexec.ops.resolution import Resolver, Tensors
 
 _SHAPE_READERS = ("SHAPE", "RANK")
 _SMALL_BYTES = 2**20  # a constant of this size is always worth keeping
+_PARAMETER_BYTES = 64
 _MOST_GROWTH = 4  # of a larger one over its inputs, which is that from int8 to float32
 _SPARE_BYTES = 2**26
 
@@ -49,17 +51,44 @@ def compute(
 
 
 def constant_bytes(model: Model) -> int:
-    values = (each.value for graph in model.subgraphs for each in graph.operands)
-    return sum(value.nbytes for value in values if value is not None)
+    """A buffer counts once, however many tensors name it."""
+    values = [k.value for graph in model.subgraphs for k in graph.operands if k.value is not None]
+    sizes = {(address(k), k.nbytes) for k in values if k.nbytes > _PARAMETER_BYTES}
+    return sum(size for _, size in sizes)
+
+
+def _description(operand: Operand) -> Hashable:
+    """All that an operation's result may depend on, of one of its inputs or outputs."""
+    value, by = operand.value, operand.quantization
+    contents = (
+        identity(value) if value is None or value.nbytes > _PARAMETER_BYTES else value.tobytes()
+    )
+    return (
+        operand.type,
+        operand.shape,
+        contents,
+        by and (by.scales.tobytes(), by.zero_point, by.axis),
+    )
+
+
+def _frozen(result: Array) -> Array:
+    value = np.asarray(result, order="C").view()
+    value.flags.writeable = False
+    return value
 
 
 class Folder:
-    """Folds one model's constants. All that it adds stays in proportion to the model's own."""
+    """Folds one model's constants. All that it adds stays in proportion to the model's own.
+
+    Operations that do the same to the same buffers, as signatures do to their float16 weights,
+    share one result.
+    """
 
     def __init__(self, options: Options) -> None:
         spare = min(_SPARE_BYTES, max(options.limits.arena_bytes, _SMALL_BYTES))
         self._room = spare + 2 * _MOST_GROWTH * options.constant_bytes
         self._handles: dict[bytes, int] = {}
+        self._folded: dict[Hashable, list[Array]] = {}
 
     def fold(
         self, resolvers: Sequence[Resolver], operands: list[Operand], constants: Tensors
@@ -70,13 +99,17 @@ class Folder:
         remaining = []
         for resolver in resolvers:
             operation = resolver.operation
-            results = known.issuperset(operation.inputs) and self._results(resolver, constants)
-            if not results:
+            values = None
+            if known.issuperset(operation.inputs):
+                sides = operation.inputs, operation.outputs, operation.intermediates
+                key = operation.type, *(tuple(_description(operands[k]) for k in s) for s in sides)
+                if key not in self._folded and (results := self._results(resolver, constants)):
+                    self._folded[key] = list(map(_frozen, results))
+                values = self._folded.get(key)
+            if not values:
                 remaining.append(resolver)
                 continue
-            for index, result in zip(operation.outputs, results, strict=True):
-                value = np.asarray(result, order="C").view()
-                value.flags.writeable = False
+            for index, value in zip(operation.outputs, values, strict=True):
                 operands[index] = replace(
                     operands[index], shape=value.shape, lifetime=Lifetime.CONSTANT_COPY, value=value
                 )

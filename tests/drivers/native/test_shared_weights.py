@@ -200,3 +200,37 @@ def test_two_signatures_on_one_buffer_pack_once(made):
         inputs = random_inputs(layer)
         assert_same(native.run(*inputs, signature=name), reference.run(*inputs, signature=name))
     assert made == {"weights": 1, "epilogues": 1}
+
+
+def _expanded_layer(form, scale=0.5, shift=0):
+    """A layer whose weights the file stores in another form. Each call names the same buffer."""
+    x, y, weights = Tensor((5, 16)), Tensor((5, 8)), Tensor((8, 16))
+    values = np.arange(128).reshape(8, 16) % 7
+    if form == "sparse":
+        rows = (
+            np.arange(0, 65, 8, dtype=np.int32),
+            np.tile(np.arange(shift, 16, 2, dtype=np.int32), 8),
+        )
+        stored = Tensor((8, 16), value=np.float32(values[:4]), sparsity=([0, 1], [], [8, rows]))
+    elif form == "int4":
+        stored = Tensor((8, 16), "INT4", scale, value=np.int8(values[:4]))
+    else:
+        stored = constant(values, form, *[scale] * (form == "int8"))
+    name = "DENSIFY" if form == "sparse" else "DEQUANTIZE"
+    expand = Operator(name, [replace(stored, buffer="weights")], [weights])
+    return expand, Operator("FULLY_CONNECTED", [x, weights, None], [y])
+
+
+@pytest.mark.parametrize("form", ["float16", "int8", "int4", "sparse"])
+def test_signatures_share_weights_that_are_expanded_or_folded(made, form):
+    compiled(write_graphs(*(Graph(*_expanded_layer(form), signature=name) for name in "abc")))
+    assert made["weights"] == 1
+
+
+@pytest.mark.parametrize("form", ["int8", "int4", "sparse"])
+def test_one_buffer_may_expand_to_different_weights(form):
+    layers = _expanded_layer(form), _expanded_layer(form, scale=0.25, shift=1)
+    x = np.arange(80, dtype=np.float32).reshape(5, 16)
+    apart = [compiled(write(*layer)).run(x)[0] for layer in layers]
+    assert not np.array_equal(*apart)
+    assert_same(compiled(write(*layers[0], *layers[1])).run(x, x), apart)

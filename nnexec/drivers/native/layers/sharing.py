@@ -5,14 +5,9 @@ from typing import TypeVar
 
 from nnexec.drivers.native.target import Target
 from nnexec.graph import Array
+from nnexec.memory.identity import identity
 
 _Made = TypeVar("_Made")
-
-
-def _identity(array: Array | None) -> Hashable:
-    if array is None:
-        return None
-    return array.__array_interface__["data"][0], array.shape, array.strides, array.dtype
 
 
 def shared(
@@ -25,7 +20,7 @@ def shared(
     result depends on. The constants are kept alive, so that no other array takes their addresses.
     """
     constants = tuple(constants)
-    key = form, *map(_identity, constants)
+    key = form, *map(identity, constants)
     if key not in target.packed:
         target.packed.setdefault(key, (make(), constants))
     made: _Made = target.packed[key][0]
