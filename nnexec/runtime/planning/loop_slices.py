@@ -216,7 +216,7 @@ class LoopSlices:
         source, slices = node.input, list(node.params)
         for axis, start in moving.items():
             length = slices[axis].stop
-            if not 0 < length <= source.shape[axis]:
+            if not (0 < length <= source.shape[axis] and source.size):  # or no guard would run
                 raise DynamicError
             nodes += self._gather(resolver.position, source, axis, start, length)
             source = nodes[-1].output
