@@ -131,6 +131,13 @@ def _unpickle_buffer(array):
     return TensorBuffer.copy_of(array)
 
 
+def address(array):
+    """Of a NumPy array's first element."""
+    if not isinstance(array, ndarray):
+        raise TypeError(f"a {type(array).__name__} is not an array")
+    return <size_t>(<ArrayHead*>array).data
+
+
 cdef uint8_t* address_of(memory, Py_ssize_t size) except? NULL:
     cdef Py_buffer view
     PyObject_GetBuffer(memory, &view, PyBUF_SIMPLE)

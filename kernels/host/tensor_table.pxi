@@ -2,6 +2,9 @@
 
 from cpython.number cimport PyNumber_Index
 
+cdef enum:
+    LARGE_RESULT_BYTES = 1 << 18
+
 
 cdef class TensorTable:
     """The compiled half of `nnexec.litert.tensors.Tensors`, which describes its members.
@@ -12,7 +15,9 @@ cdef class TensorTable:
     cdef public object _engine, number
     cdef public list _inputs, _last_inputs, _results
     cdef public dict _input_positions, _result_positions, _others, _resized
-    cdef public bint _has_views
+    cdef public bint _has_views, _keeps_results
+    cdef public frozenset _given_away
+    cdef list own_results  # those that `invoke_plain` alone has seen, of a model without state
     cdef list recyclers
 
     cdef inline bint is_plain(self) noexcept:
@@ -41,11 +46,26 @@ cdef class TensorTable:
         caller, entry, positions = <tuple?>(<dict?>self._engine.routes)[self.number]
         self._results = (<Caller?>caller).invoke(entry, self._inputs, as_buffers, None)
         self._result_positions, self._last_inputs = positions, self._inputs[:]
+        self.own_results = self._results if (<Caller>caller)._lock is None else None
+        self._given_away = None
         return True
 
     def get_plain(self, index):
         position = self._result_positions.get(index) if self.is_plain() else None
-        if position is None:
+        if position is None or (self._given_away is not None and index in self._given_away):
             return None
         cdef TensorBuffer buffer = self._results[position]
-        return buffer.form.new_array(buffer.data)
+        if buffer.form.nbytes < LARGE_RESULT_BYTES or not self.may_give_away(buffer):
+            return buffer.form.new_array(buffer.data)
+        self._given_away = frozenset([index, *(self._given_away or ())])
+        return buffer.array
+
+    cdef bint may_give_away(self, TensorBuffer buffer) except -1:
+        """Whether the run can be repeated, and the buffer is no constant, input or other result."""
+        return (
+            self._results is self.own_results
+            and not self._keeps_results
+            and buffer.source is None
+            and self._results.count(buffer) == 1
+            and buffer not in self._last_inputs
+        )

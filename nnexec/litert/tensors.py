@@ -16,7 +16,15 @@ from nnexec.litert.details import tensor_count
 from nnexec.litert.engine import Engine, InterpreterError, Positions
 from nnexec.ops.limits import DEFAULT_LIMITS
 
-_VALUES = "_inputs", "_last_inputs", "_result_positions", "_results", "_others", "_resized"
+_VALUES = (
+    "_inputs",
+    "_last_inputs",
+    "_result_positions",
+    "_results",
+    "_others",
+    "_resized",
+    "_given_away",
+)
 
 
 class Tensors(TensorTable):
@@ -25,6 +33,9 @@ class Tensors(TensorTable):
     `_others` overrides both. It has the views, and whatever else has been computed or set since the
     last run. `_resized` has the shapes that wait for an allocation. While both are empty, the base
     class does the setting, invoking and getting.
+
+    A program usually reads a result once. So a large one is `_given_away` and not copied, and if it
+    is wanted again the run is repeated. That happens once: from then on it `_keeps_results`.
     """
 
     def __init__(self, engine: Engine, number: int) -> None:
@@ -43,7 +54,8 @@ class Tensors(TensorTable):
         self._resized: dict[int, Shape] = {}
         self._views: WeakValueDictionary[int, Array] = WeakValueDictionary()
         self._planned: tuple[list[Shape], dict[int, Shape]] | None = None
-        self._has_views = False
+        self._given_away: frozenset[int] | None = None
+        self._has_views = self._keeps_results = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Tensors, (self._engine, self.number), [getattr(self, name) for name in _VALUES]
@@ -65,7 +77,7 @@ class Tensors(TensorTable):
         if index in self._resized:
             return self._resized[index]
         if (value := self._held(index)) is not None:
-            return value.shape
+            return value.shape  # true even of one that was given away
         if self._inputs is not None:
             inputs = [each.shape for each in self._inputs]
             if not self._planned or self._planned[0] != inputs:
@@ -101,7 +113,7 @@ class Tensors(TensorTable):
         self._engine.shapes(self.number, list(map(self.shape, self.inputs)))
         inputs = [self._zeros(k) if k in self._resized else self._input(k) for k in self.inputs]
         self._reset_variable_tensors()
-        self._hold(inputs, None, {}, [], {}, {})
+        self._hold(inputs, None, {}, [], {}, {}, None)
         for index, view in list(self._views.items()):
             if view.shape == self.shape(index):
                 self._others[index] = view
@@ -132,6 +144,10 @@ class Tensors(TensorTable):
 
     def get(self, index: int) -> Array:
         """The caller must not write to it."""
+        if self._given_away and index in self._given_away:
+            assert self._last_inputs is not None
+            self._result_positions, self._results = self._engine.run(self.number, self._last_inputs)
+            self._given_away, self._keeps_results = None, True
         if (value := self._held(index)) is not None and index not in self._resized:
             return value
         operand = self.operands[index]
@@ -193,7 +209,7 @@ class Tensors(TensorTable):
             self._engine.assign({(self.number, k): buffer(self._others[k]) for k in touched})
         results = self._engine.run(self.number, inputs)
         before = [getattr(self, name) for name in _VALUES]
-        self._hold(inputs.copy(), inputs, *results, {}, {})
+        self._hold(inputs.copy(), inputs, *results, {}, {}, None)
         try:
             if self._has_views:
                 self._update_views()

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from nnexec._kernels.call import address
 from nnexec.errors import out_of_memory
 from nnexec.graph import Array
-from nnexec.memory.identity import address
 from nnexec.memory.placement import ALIGNMENT
 
 # Kernels load whole vectors, so they may read up to this many bytes past a tensor's end.

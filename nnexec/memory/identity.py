@@ -2,11 +2,8 @@
 
 from collections.abc import Hashable
 
+from nnexec._kernels.call import address
 from nnexec.graph import Array
-
-
-def address(array: Array) -> int:
-    return int(array.__array_interface__["data"][0])
 
 
 def identity(array: Array | None) -> Hashable:

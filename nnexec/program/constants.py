@@ -5,10 +5,10 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from nnexec._kernels.call import Form, TensorBuffer
+from nnexec._kernels.call import Form, TensorBuffer, address
 from nnexec.graph import Array
 from nnexec.memory.allocation import OVERREAD
-from nnexec.memory.identity import address, identity
+from nnexec.memory.identity import identity
 
 _SMALL_BYTES = 2**16  # up to this, a copy on a cache line is worth more than the memory
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -111,6 +112,42 @@ def test_views_follow_their_tensors_and_never_dangle():
     del interpreter, runner
     gc.collect()
     assert np.concatenate(views).tolist() == [[1, 1], [2, 2], [3, 3]]
+
+
+def large_results():
+    """Gives -x, x itself and a constant. A WHERE has Python schedule them."""
+    x, y, table = Tensor((2**16,)), Tensor((2**16,)), constant(np.ones(2**16, np.float32))
+    found = Operator("WHERE", [Tensor((1,), bool)], [Tensor((1, 1), np.int64)])
+    negate = Operator("NEG", [x], [y])
+    return {
+        "one program": write(negate, outputs=[y, x, table]),
+        "in pieces": write(negate, found, outputs=[y, x, table, *found.outputs]),
+    }
+
+
+@pytest.mark.parametrize("form", large_results())
+def test_a_large_result_is_the_callers_own(form, monkeypatch):
+    interpreter, x = Interpreter(model_content=large_results()[form]), np.ones(2**16, np.float32)
+    interpreter.allocate_tensors()
+    outputs = [each["index"] for each in interpreter.get_output_details()[:3]]
+    reruns, kept = count_calls(monkeypatch, interpreter._engine, "run"), []
+    for factor, reads in (2, 1), (3, 1), (4, 3), (5, 2):
+        interpreter.set_tensor(0, factor * x)
+        interpreter.invoke()
+        interpreter.invoke()  # setting a tensor that is also an output took the general path
+        reruns.clear()
+        for _ in range(reads):
+            twin = pickle.loads(pickle.dumps(interpreter))
+            for each in interpreter, twin:
+                results = list(map(each.get_tensor, outputs))
+                assert_same(results, [-factor * x, factor * x, x])
+                for result in results:
+                    result.fill(len(kept))
+                    kept.append(result)
+            assert interpreter.get_output_details()[0]["shape"] == x.shape
+        assert len(reruns) == (factor == 4)
+    assert kept[0].base is not None
+    assert [each[-1] for each in kept] == list(range(len(kept)))
 
 
 def test_big_endian_arrays_keep_their_values():

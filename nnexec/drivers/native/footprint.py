@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from nnexec._kernels.call import address
 from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.target import Target
 from nnexec.graph import Array
-from nnexec.memory.identity import address
 from nnexec.ops.limits import check_held_bytes
 from nnexec.program.calls import AnyCall, kernel_calls
 

@@ -10,11 +10,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from nnexec._kernels.call import address
 from nnexec.drivers.protocol import Options
 from nnexec.drivers.reference import evaluate
 from nnexec.errors import NnexecError
 from nnexec.graph import Array, Lifetime, Model, Operand
-from nnexec.memory.identity import address, identity
+from nnexec.memory.identity import identity
 from nnexec.ops.definitions.control import CALLS
 from nnexec.ops.definitions.variables import ASSIGN, HANDLE, READ
 from nnexec.ops.node import AnyNode, Tensor
