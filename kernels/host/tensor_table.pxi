@@ -41,9 +41,10 @@ cdef class TensorTable:
         return True
 
     def invoke_plain(self):
-        if not self.is_plain():
+        route = (<dict?>self._engine.routes).get(self.number) if self.is_plain() else None
+        if route is None:
             return False
-        caller, entry, positions = <tuple?>(<dict?>self._engine.routes)[self.number]
+        caller, entry, positions = <tuple?>route
         self._results = (<Caller?>caller).invoke(entry, self._inputs, as_buffers, None)
         self._result_positions, self._last_inputs = positions, self._inputs[:]
         self.own_results = self._results if (<Caller>caller)._lock is None else None

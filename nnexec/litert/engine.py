@@ -96,6 +96,7 @@ class Engine:
     def run(
         self, number: int, inputs: Sequence[TensorBuffer], routes: Routes | None = None
     ) -> tuple[Positions, list[TensorBuffer]]:
+        self.compiled()  # an unpickled engine may not have yet
         compilation, entry, positions = (routes or self.routes)[number]
         try:
             return positions, compilation._invoke(entry, inputs, AS_BUFFERS)

@@ -144,6 +144,9 @@ def test_a_large_result_is_the_callers_own(form, monkeypatch):
                 for result in results:
                     result.fill(len(kept))
                     kept.append(result)
+            twin = pickle.loads(pickle.dumps(interpreter))
+            twin.invoke()
+            assert_same([twin.get_tensor(outputs[0])], [-factor * x])
             assert interpreter.get_output_details()[0]["shape"] == x.shape
         assert len(reruns) == (factor == 4)
     assert kept[0].base is not None
