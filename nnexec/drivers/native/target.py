@@ -7,9 +7,6 @@ from typing import Any, NamedTuple
 
 from nnexec.drivers.native.job import Job
 from nnexec.drivers.protocol import Options
-from nnexec.program.calls import Call, Repeat
-
-__all__ = ["Call", "Lowered", "Lowering", "Repeat", "Target"]
 
 
 @dataclass(frozen=True)

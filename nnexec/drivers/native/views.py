@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nnexec.drivers.native.layout import Layout, Strides, strided, strides_of
-from nnexec.drivers.native.target import Call, Target
-from nnexec.drivers.native.tensors import constant
+from nnexec.drivers.native.target import Target
 from nnexec.graph import Shape
 from nnexec.ops.node import Tensor
+from nnexec.ops.tensors import constant
+from nnexec.program.calls import Call
 
 _SMALL_BLOCK = 64  # rows
 _LONGEST_SHUFFLE = 64

@@ -15,11 +15,11 @@ from nnexec.drivers.native.layers.epilogue import shared_epilogue
 from nnexec.drivers.native.layers.products import as_one_row, by_constant, by_operand, layer_call
 from nnexec.drivers.native.layers.weights import constant_parts
 from nnexec.drivers.native.target import Lowered, Target
-from nnexec.drivers.native.tensors import temporary
 from nnexec.drivers.native.views import copy, view
 from nnexec.graph import Operand
 from nnexec.ops.definitions.window import Axis
 from nnexec.ops.node import AnyNode, Tensor
+from nnexec.ops.tensors import temporary
 
 WINOGRAD = "winograd"
 _MAX_DEPTHWISE_AREA = 2**18  # of a window with its gaps; the strips in scratch grow with it

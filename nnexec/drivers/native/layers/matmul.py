@@ -10,12 +10,13 @@ from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.layers.blocking import suits_dot_products
 from nnexec.drivers.native.layers.convolution import type_refusal
 from nnexec.drivers.native.layers.products import as_one_row, by_constant, by_operand
-from nnexec.drivers.native.target import Call, Lowered, Target
-from nnexec.drivers.native.tensors import constant, temporary
+from nnexec.drivers.native.target import Lowered, Target
 from nnexec.drivers.native.views import broadcast, transpose
 from nnexec.graph import Shape
 from nnexec.ops.definitions.convolution import FullyConnected
 from nnexec.ops.node import Activation, AnyNode, Tensor
+from nnexec.ops.tensors import constant, temporary
+from nnexec.program.calls import Call
 
 
 def _arranged(

@@ -6,10 +6,11 @@ from nnexec.drivers.native.descriptions import describe_image, read_coding
 from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.layers import blocking, packing
 from nnexec.drivers.native.layers.epilogue import new_epilogue, shared_epilogue
-from nnexec.drivers.native.target import Call, Lowered, Target
+from nnexec.drivers.native.target import Lowered, Target
 from nnexec.graph import Shape
 from nnexec.ops.definitions.window import Axis, Window
 from nnexec.ops.node import Tensor
+from nnexec.program.calls import Call
 
 
 def call_by_role(kernel: Any, cycles: float, **tensors: Tensor | None) -> Call:

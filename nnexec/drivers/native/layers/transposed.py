@@ -11,11 +11,12 @@ from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.layers.convolution import conv_2d
 from nnexec.drivers.native.layers.convolution import refusal as convolution_refusal
 from nnexec.drivers.native.layout import strides_of
-from nnexec.drivers.native.target import Call, Lowered, Target
-from nnexec.drivers.native.tensors import constant, temporary
+from nnexec.drivers.native.target import Lowered, Target
 from nnexec.drivers.native.views import View, copy, view
 from nnexec.ops.definitions.window import Axis, Window
 from nnexec.ops.node import AnyNode
+from nnexec.ops.tensors import constant, temporary
+from nnexec.program.calls import Call
 
 _MAX_PHASES = 1024
 

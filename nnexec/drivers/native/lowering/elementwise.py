@@ -8,10 +8,11 @@ from nnexec.drivers.native.descriptions import coding
 from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.layout import flat
 from nnexec.drivers.native.lowering.movement import reshape
-from nnexec.drivers.native.target import Call, Lowered, Target
-from nnexec.drivers.native.tensors import every_value
+from nnexec.drivers.native.table_entries import every_value
+from nnexec.drivers.native.target import Lowered, Target
 from nnexec.graph import Array
 from nnexec.ops.node import AnyNode, Tensor
+from nnexec.program.calls import Call
 
 _CAST_TYPES = (np.bool_, np.int32, np.int64, np.float32)
 # A table of int16 takes 128 kB or more. Equal ones are one array, for as long as a kernel reads it.

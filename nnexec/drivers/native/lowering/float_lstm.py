@@ -16,13 +16,14 @@ from nnexec.drivers.native.layers.convolution import fully_connected
 from nnexec.drivers.native.layers.weights import Stacked
 from nnexec.drivers.native.layout import flat
 from nnexec.drivers.native.refusals import not_float32
-from nnexec.drivers.native.target import Call, Lowered, Repeat, Target
-from nnexec.drivers.native.tensors import temporary
+from nnexec.drivers.native.target import Lowered, Target
 from nnexec.drivers.native.views import copy, view
 from nnexec.graph import Array
 from nnexec.ops.definitions.convolution import FullyConnected
 from nnexec.ops.definitions.lstm import BIAS, INPUT, NORM, PEEPHOLE, RECURRENT
 from nnexec.ops.node import Activation, AnyNode, Node, Tensor
+from nnexec.ops.tensors import temporary
+from nnexec.program.calls import Call, Repeat
 
 _GATES = ("forget", "cell", "output", "input")  # in the kernel's order
 _STATES = ("output_state", "cell_state")

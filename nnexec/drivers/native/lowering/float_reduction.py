@@ -7,8 +7,9 @@ from nnexec.drivers.native.descriptions import describe_image
 from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.lowering.image import window_cells
 from nnexec.drivers.native.lowering.reduction import along_axis, with_adjacent_axes
-from nnexec.drivers.native.target import Call, Lowered, Target
+from nnexec.drivers.native.target import Lowered, Target
 from nnexec.ops.node import AnyNode
+from nnexec.program.calls import Call
 
 
 def refusal(node: AnyNode) -> str | None:

@@ -6,10 +6,11 @@ import numpy as np
 
 from nnexec.drivers.native.job import SILU, Job
 from nnexec.drivers.native.layout import flat, repeating
-from nnexec.drivers.native.target import Call, Lowered, Target
-from nnexec.drivers.native.tensors import constant
+from nnexec.drivers.native.target import Lowered, Target
 from nnexec.drivers.native.views import View, layout_of, view
 from nnexec.ops.node import AnyNode, Tensor
+from nnexec.ops.tensors import constant
+from nnexec.program.calls import Call
 
 _CLAMPS = {"RELU": (0, math.inf), "RELU1": (-1, 1), "RELU6": (0, 6), "RELU_0_TO_1": (0, 1)}
 _CYCLES = {  # for an element

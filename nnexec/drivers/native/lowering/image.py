@@ -8,9 +8,10 @@ from nnexec.arithmetic.sampling import blends_as_uint8
 from nnexec.drivers.native.descriptions import coding, describe_image, flip
 from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.refusals import not_quantized
-from nnexec.drivers.native.target import Call, Lowered, Target
+from nnexec.drivers.native.target import Lowered, Target
 from nnexec.graph import Shape
 from nnexec.ops.node import AnyNode
+from nnexec.program.calls import Call
 
 
 def window_cells(node: AnyNode) -> int:

@@ -11,10 +11,11 @@ from nnexec.arithmetic.lstm import LARGEST_RATIO, clip_steps, lstm_ratios, norm_
 from nnexec.drivers.native.descriptions import coding, scalings
 from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.layers.sharing import shared
-from nnexec.drivers.native.target import Call, Lowered, Target
+from nnexec.drivers.native.target import Lowered, Target
 from nnexec.graph import Array
 from nnexec.ops.definitions.lstm import BIAS, INPUT, NORM, PEEPHOLE, RECURRENT
 from nnexec.ops.node import AnyNode, Tensor
+from nnexec.program.calls import Call
 
 _GATES = ("forget", "cell", "output", "input")  # in the kernel's order
 _VARYING = ("input", "output_state", "cell_state")

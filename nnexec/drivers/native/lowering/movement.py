@@ -9,13 +9,14 @@ import numpy as np
 from nnexec.arithmetic.conversion import requantize_part
 from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.layout import flat
-from nnexec.drivers.native.target import Call, Lowered, Target
-from nnexec.drivers.native.tensors import temporary
+from nnexec.drivers.native.target import Lowered, Target
 from nnexec.drivers.native.views import View, broadcast, copy, copy_cycles, fill, layout_of, view
 from nnexec.graph import Lifetime, Shape
 from nnexec.ops.definitions.blocks import as_image
 from nnexec.ops.definitions.padding import Margins, padded_shape
 from nnexec.ops.node import AnyNode, Tensor
+from nnexec.ops.tensors import temporary
+from nnexec.program.calls import Call
 
 _BYTES = np.arange(256, dtype=np.uint8)
 _DEPTH_ORDER = (0, 1, 3, 2, 4, 5)

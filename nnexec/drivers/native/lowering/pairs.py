@@ -13,12 +13,14 @@ from nnexec.drivers.native.descriptions import coding, scalings, stored
 from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.layers.sharing import shared
 from nnexec.drivers.native.layout import Layout, flat, repeating
-from nnexec.drivers.native.target import Call, Lowered, Target
-from nnexec.drivers.native.tensors import constant, every_value, is_byte, temporary
+from nnexec.drivers.native.table_entries import every_value, is_byte
+from nnexec.drivers.native.target import Lowered, Target
 from nnexec.drivers.native.views import View, copy, layout_of, view
 from nnexec.drivers.reference.driver import evaluate
 from nnexec.graph import Array, Lifetime, Operand, OperandType
 from nnexec.ops.node import AnyNode, Tensor
+from nnexec.ops.tensors import constant, temporary
+from nnexec.program.calls import Call
 
 _Made = TypeVar("_Made")
 

@@ -16,11 +16,12 @@ from nnexec.arithmetic.softmax import (
 from nnexec.drivers.native.descriptions import coding, flip, scalings, stored
 from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.refusals import not_quantized
-from nnexec.drivers.native.target import Call, Lowered, Target
-from nnexec.drivers.native.tensors import temporary
+from nnexec.drivers.native.target import Lowered, Target
 from nnexec.drivers.native.views import copy, view
 from nnexec.graph import Shape
 from nnexec.ops.node import AnyNode, Tensor
+from nnexec.ops.tensors import temporary
+from nnexec.program.calls import Call
 
 _MAX_ARG_COUNT = 2**23  # an index shares an int32 with a byte
 _SHORT_ROW = 96  # a softmax of so few is faster transposed

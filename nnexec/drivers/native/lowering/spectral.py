@@ -7,8 +7,9 @@ import numpy as np
 from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.layers.sharing import shared
 from nnexec.drivers.native.layout import Layout
-from nnexec.drivers.native.target import Call, Lowered, Target
+from nnexec.drivers.native.target import Lowered, Target
 from nnexec.ops.node import AnyNode
+from nnexec.program.calls import Call
 
 _LONGEST = 2**16  # a thread's scratch grows with the length
 

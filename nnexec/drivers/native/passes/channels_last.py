@@ -8,8 +8,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from nnexec.drivers.native.refusals import Refusal
-from nnexec.drivers.native.tensors import constant, temporary
 from nnexec.ops.node import AnyNode, Node, Tensor
+from nnexec.ops.tensors import constant, temporary
 
 _TO_NHWC, _TO_NCHW, _IN_PLACE = (0, 2, 3, 1), (0, 3, 1, 2), (0, 1, 2, 3)
 _ELEMENTWISE = {"ADD", "SUB", "MUL", "DIV", "MAXIMUM", "MINIMUM", "PRELU"}

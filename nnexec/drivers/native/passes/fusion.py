@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from nnexec.drivers.native.job import CONVOLUTIONS, PRODUCTS, SILU, TABLE, Job
 from nnexec.drivers.native.passes.tables import tabulate, variables
-from nnexec.drivers.native.tensors import is_byte
+from nnexec.drivers.native.table_entries import is_byte
 from nnexec.ops.definitions.window import Window
 from nnexec.ops.node import AnyNode, Tensor
 

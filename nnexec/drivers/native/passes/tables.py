@@ -3,7 +3,7 @@
 import numpy as np
 
 from nnexec.drivers.native.job import TABLE
-from nnexec.drivers.native.tensors import every_value, is_byte
+from nnexec.drivers.native.table_entries import every_value, is_byte
 from nnexec.drivers.reference.driver import evaluate
 from nnexec.graph import Array
 from nnexec.ops import ENTRIES

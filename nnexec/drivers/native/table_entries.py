@@ -1,13 +1,10 @@
-"""Tensors that passes and lowerings make, and the values that a table covers."""
+"""The tensors that a table can be indexed by, and the order of its entries."""
 
 import numpy as np
 
 from nnexec.graph import Array
 from nnexec.ops.node import Tensor
-from nnexec.ops.tensors import constant, temporary
 from nnexec.ops.types import PER_CHANNEL
-
-__all__ = ["constant", "every_value", "is_byte", "temporary"]
 
 
 def is_byte(tensor: Tensor) -> bool:
