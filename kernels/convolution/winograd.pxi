@@ -11,7 +11,7 @@ cdef inline Py_ssize_t first_tile(const WinogradRecord* layer, Py_ssize_t block)
     return min(divide_up(layer.tiles, TILE_ROWS) * block // layer.blocks * TILE_ROWS, layer.tiles)
 
 
-cdef void multiply_positions(
+cdef out_of_line multiply_positions(
     const WinogradRecord* layer, vec* scratch, Py_ssize_t count, Py_ssize_t panel
 ) noexcept nogil:
     cdef int vectors = vectors_for(panel_width(layer.epilogue, panel)), position

@@ -10,6 +10,11 @@
 
 from libc.stdint cimport int32_t, uint8_t
 
+cdef extern from *:
+    # The result of a function that must not be inlined. It keeps the product's loops, whose use of
+    # registers is checked, in other functions than the loops that pack and transform.
+    ctypedef void out_of_line "__attribute__((noinline)) void"
+
 cdef enum:
     THIN_TILE_ROWS = 8  # for a tile of one vector that is finished in registers
 

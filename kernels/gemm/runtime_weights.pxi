@@ -3,10 +3,6 @@
 from libc.stdint cimport uint8_t
 from libc.string cimport memcpy, memset
 
-cdef extern from *:
-    # Keeps the loops that pack apart from the product's, whose registers a test checks.
-    ctypedef void out_of_line "__attribute__((noinline)) void"
-
 
 @cython.final
 cdef class RuntimeWeights(WeightsOwner):

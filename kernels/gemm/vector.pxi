@@ -97,11 +97,17 @@ cdef inline void multiply_float_vector(
     """`step` is the bytes from one value's weights to the next one's."""
     cdef vec parts[2 * FLOAT_PARTS]
     cdef vec ends[2 * FLOAT_PARTS]
-    cdef const uint8_t* end = values + 4 * (depth & -FLOAT_PARTS)
-    cdef vec value
+    cdef const uint8_t* end = values + 4 * depth
+    cdef vec low = sums[0], high = sums[vectors - 1], value
     cdef int i, j
+    for _ in range(depth & (FLOAT_PARTS - 1)):
+        value = load_splat(values)
+        low = dot_floats(low, value, load(weights))
+        if vectors == 2:
+            high = dot_floats(high, value, load(weights + VECTOR_BYTES))
+        values, weights = values + 4, weights + step
     for i in range(FLOAT_PARTS * vectors):
-        ends[i] = sums[i] if i < vectors else splat(0)
+        ends[i] = low if i == 0 else high if i < vectors else splat(0)
     move_tile(parts, ends, FLOAT_PARTS * vectors)
     while values != end:
         for i in range(FLOAT_PARTS):
@@ -112,13 +118,6 @@ cdef inline void multiply_float_vector(
             weights += step
         values += 4 * FLOAT_PARTS
     move_tile(ends, parts, FLOAT_PARTS * vectors)
-    for i in range(FLOAT_PARTS - 1):
-        for j in range(vectors if i < (depth & (FLOAT_PARTS - 1)) else 0):
-            ends[i * vectors + j] = dot_floats(
-                ends[i * vectors + j],
-                load_splat(values + 4 * i),
-                load(weights + i * step + j * VECTOR_BYTES),
-            )
     for j in range(vectors):
         sums[j] = as_bits(
             (as_float(ends[j]) + as_float(ends[vectors + j]))

@@ -65,7 +65,7 @@ class Kernel(NamedTuple):
 
 KERNELS = {
     "matrix product": Kernel(
-        r"multiply(_and_finish|_wide|_positions)?\b|compute_block|run_convolution|run_winograd\b",
+        r"multiply(_and_finish|_wide|_positions)?\b|compute_block|run_convolution",
         ("bytes", "words", "floats"),
     ),
     "matrix by vector": Kernel(

@@ -6,7 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from nnexec.drivers.hexagon.driver import HexagonDriver
 from nnexec.drivers.native.isa import load
+from nnexec.drivers.native.layers import convolution
 from tests.support.checks import FLOAT_TOLERANCE, assert_same, compiled
 from tests.support.layers import (
     activations,
@@ -29,6 +31,7 @@ from tests.support.writer import (
 
 WEIGHTS = "PackedWeights", "DepthwiseWeights", "IntegerWinogradWeights", "FloatWinogradWeights"
 EPILOGUES = "ByteEpilogue", "FloatEpilogue", "DynamicRangeEpilogue", "WideEpilogue"
+TANH = 4  # as a fused activation
 RNG = np.random.default_rng(0)
 LAYERS = {
     "fully_connected": lambda dtype: fully_connected(activations((5, 40), dtype), 24),
@@ -234,3 +237,41 @@ def test_one_buffer_may_expand_to_different_weights(form):
     apart = [compiled(write(*layer)).run(x)[0] for layer in layers]
     assert not np.array_equal(*apart)
     assert_same(compiled(write(*layers[0], *layers[1])).run(x, x), apart)
+
+
+@pytest.mark.parametrize("kind", ["fully_connected", "conv", "depthwise"])
+def test_the_hexagon_driver_packs_once(made, kind):
+    first = LAYERS[kind](np.uint8)
+    second = twin(first)
+    inputs = random_inputs(first)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(HexagonDriver, "feature_level", None)
+        results = compiled(write(first, second), drivers=["hexagon"]).run(*inputs, *inputs)
+    assert_same(results[:1], results[1:])
+    assert made["weights"] == 1
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int8])
+def test_the_plans_of_an_lstm_share_its_stacked_gates(made, dtype):
+    def gates(*shape, dtype):
+        return [_weights(shape, dtype) for _ in range(4)]
+
+    source = Tensor((2, 3, 5), shape_signature=(2, -1, 5))
+    weights = [*gates(7, 5, dtype=dtype), *gates(7, 7, dtype=dtype), None, None, None]
+    states = [Tensor((2, 7), is_variable=True) for _ in range(2)]
+    inputs = [source, *weights, *gates(7, dtype=np.float32), None, None, *states]
+    lstm = Operator(
+        "UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, [Tensor(())], fused_activation_function=TANH
+    )
+    native = compiled(write(lstm), drivers=["native"])
+    for steps in 3, 4, 9:
+        assert native.run(noise((2, steps, 5), np.float32, RNG))[0].shape == (2, steps, 7)
+    assert made == {"weights": 2, "epilogues": 2}
+
+
+def test_float_weights_are_scanned_for_infinities_once(monkeypatch):
+    layer = conv_2d(_any_batch(5, 5, 3), 4, kernel=2)
+    native, scans = compiled(write(layer), drivers=["native"]), []
+    monkeypatch.setattr(convolution, "_scan_is_finite", scans.append)
+    assert native.run(np.ones((7, 5, 5, 3), np.float32))[0].shape == (7, 5, 5, 4)
+    assert not scans

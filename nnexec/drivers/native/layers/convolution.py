@@ -16,7 +16,7 @@ from nnexec.drivers.native.layers.products import as_one_row, by_constant, by_op
 from nnexec.drivers.native.layers.weights import constant_parts
 from nnexec.drivers.native.target import Lowered, Target
 from nnexec.drivers.native.views import copy, view
-from nnexec.graph import Operand
+from nnexec.graph import Array, Operand
 from nnexec.ops.definitions.window import Axis
 from nnexec.ops.node import AnyNode, Tensor
 from nnexec.ops.tensors import temporary
@@ -27,13 +27,17 @@ _MAX_WIDE_RATIO = 2**7
 _FINITE: WeakKeyDictionary[Operand, bool] = WeakKeyDictionary()
 
 
+def _scan_is_finite(values: Array) -> bool:
+    with np.errstate(invalid="ignore"):
+        return bool(np.isfinite([values.min(), values.max()]).all())
+
+
 def _is_finite(weights: Tensor) -> bool:
     """Every plan asks, but a constant is scanned once."""
     if (values := weights.value) is None:
         return False
     if weights.operand not in _FINITE:
-        with np.errstate(invalid="ignore"):
-            _FINITE[weights.operand] = bool(np.isfinite([values.min(), values.max()]).all())
+        _FINITE[weights.operand] = _scan_is_finite(values)
     return _FINITE[weights.operand]
 
 
