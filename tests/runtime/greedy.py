@@ -183,12 +183,26 @@ def folding(rng):
     return lambda: Operator("FILL", [_ints(size), constant(1, np.float32)], [Tensor((size,))])
 
 
-def _with_small_output(operator):
+@family
+def folded_weights(rng):
+    """They are packed, but are no constants of the file."""
+    x = Tensor((2, _size(rng, 2**8, 2**18)))
+
+    def make():
+        weights = Tensor((1, x.shape[1]))
+        fill = Operator("FILL", [_ints(*weights.shape), constant(1, np.float32)], [weights])
+        return fill, Operator("FULLY_CONNECTED", [x, weights, None], [Tensor((2, 1))])
+
+    return make
+
+
+def _with_small_output(made):
     """So that the arena holds one large tensor at a time."""
-    (whole,) = operator.outputs
+    operators = made if isinstance(made, tuple) else (made,)
+    (whole,) = operators[-1].outputs
     rank = len(whole.shape)
     corner = replace(whole, shape=(1,) * rank)
-    return operator, Operator("SLICE", [whole, _ints(*[0] * rank), _ints(*[1] * rank)], [corner])
+    return *operators, Operator("SLICE", [whole, _ints(*[0] * rank), _ints(*[1] * rank)], [corner])
 
 
 def draw(name, seed):

@@ -84,6 +84,13 @@ def leaves(kind):
     return {leaf for each in kind.__subclasses__() for leaf in leaves(each)} or {kind}
 
 
+def holds_an_address(executable):
+    """Finds even a pointer that this run would not follow."""
+    words = np.frombuffer(image := image_of(executable), np.uint64, len(image) // 8)
+    blocks = [block for owner in find_owners(executable) for block in owner.blocks]
+    return any(((words >= start) & (words <= start + size)).any() for start, size in blocks)
+
+
 def test_every_kernel(runner, isa):
     build, kinds, functions = load(isa), set(), set()
     for content, inputs, driver in single_operations():
@@ -92,6 +99,7 @@ def test_every_kernel(runner, isa):
             executable = check_image([runner], model, inputs)
         except nnexec.UnsupportedError:
             continue  # a form that the reference driver takes, or that is packed at run time
+        assert not holds_an_address(executable)
         owners = find_owners(executable)
         kinds.update(map(type, owners))
         links = [*executable.describe_program()[2], *(k for o in owners for k in o.function_links)]
@@ -99,6 +107,17 @@ def test_every_kernel(runner, isa):
     assert {each.__name__ for each in leaves(build.Owner) - kinds} == set()
     names = re.findall(r"<void\*>(\w+),", (KERNELS / "builds/functions.pxi").read_text())
     assert [names[k] for at, k in build.function_numbers().items() if at not in functions] == []
+
+
+def test_a_pointer_with_no_link_is_caught(runner):
+    layer = conv_2d(activations((1, 4, 4, 8)), 8)
+    model = compiled(write(layer), threads=2)
+    executable = check_image([runner], model, random_inputs(layer))
+    assert not holds_an_address(executable)
+    executable.steps[0].calls[0].kernel.links.clear()
+    assert holds_an_address(executable)
+    with pytest.raises(AssertionError):
+        check_image([runner], model, random_inputs(layer))
 
 
 def test_weights_lie_among_the_constants():
