@@ -16,7 +16,7 @@ under() {
     LD_PRELOAD="$(gcc -print-file-name="lib$1.so") libstdc++.so.6" PYTHONPATH=$PWD python "${@:2}"
 }
 pytest=(-m pytest --quiet --exitfirst --capture=sys) # a report must outlive the process
-loops=(tests/runtime/test_{control,state}.py)
+loops=(tests/runtime/test_{control,state}.py tests/drivers/native/test_loop_kernels.py)
 
 builds=(generic)
 grep -qw avx2 /proc/cpuinfo && builds+=(avx2)
@@ -27,6 +27,7 @@ grep -qw avx512_vnni /proc/cpuinfo && builds+=(avx512vnni)
 cd "$scratch/address/nnexec"
 under asan "${pytest[@]}" -p tests.sanitizers.debug_arena \
     tests/drivers/native/test_{against_reference,float_winograd,fusion,fusion_chains,nnapi_layers,slices}.py \
+    tests/drivers/native/test_{float_products,long_rows}.py \
     tests/sanitizers/check_{arena,models}.py "${loops[@]}" -k 'not of_the_vectors'
 # Without the debug arena, the walker itself makes the calls, and ports lie in buffers of their own.
 under asan "${pytest[@]}" "${loops[@]}"
