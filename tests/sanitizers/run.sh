@@ -16,7 +16,7 @@ under() {
     LD_PRELOAD="$(gcc -print-file-name="lib$1.so") libstdc++.so.6" PYTHONPATH=$PWD python "${@:2}"
 }
 pytest=(-m pytest --quiet --exitfirst --capture=sys) # a report must outlive the process
-loops=(tests/runtime/test_{control,state}.py tests/drivers/native/test_loop_kernels.py)
+loops=(tests/runtime/test_{control,loops,loop_slices,state}.py tests/drivers/native/test_loop_kernels.py)
 
 builds=(generic)
 grep -qw avx2 /proc/cpuinfo && builds+=(avx2)
