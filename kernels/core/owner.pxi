@@ -5,7 +5,8 @@
 # is a constant, which may be mapped read-only.
 
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
-from libc.stdlib cimport calloc, free
+from libc.stdlib cimport calloc, free, realloc
+from libc.string cimport memmove
 
 
 cdef extern from "core/poison.h":
@@ -55,6 +56,26 @@ cdef class Owner:
         start += -<size_t>start % CACHE_LINE
         allocation[0] = Allocation(previous=self.newest, start=start, size=size)
         self.newest, self.nbytes = allocation, self.nbytes + total
+        poison(<uint8_t*>(allocation + 1), start)
+        poison(start + size + OVERREAD, <uint8_t*>allocation + total)
+        return start
+
+    cdef void* shrink_newest(self, Py_ssize_t size) except NULL:
+        """Gives back all but the first bytes of the last allocation, and returns where they lie."""
+        cdef Allocation old = self.newest[0]
+        if size == old.size:
+            return old.start
+        cdef Py_ssize_t offset = old.start - <uint8_t*>self.newest
+        cdef Py_ssize_t total = sizeof(Allocation) + CACHE_LINE + size + OVERREAD
+        cdef Allocation* allocation = <Allocation*>realloc(self.newest, total)
+        if not allocation:
+            raise MemoryError()
+        cdef uint8_t* start = <uint8_t*>(allocation + 1)
+        start += -<size_t>start % CACHE_LINE
+        if start != <uint8_t*>allocation + offset:
+            memmove(start, <uint8_t*>allocation + offset, size + OVERREAD)
+        allocation.start, allocation.size = start, size
+        self.newest, self.nbytes = allocation, self.nbytes - (old.size - size)
         poison(<uint8_t*>(allocation + 1), start)
         poison(start + size + OVERREAD, <uint8_t*>allocation + total)
         return start

@@ -5,8 +5,7 @@
 # lane group that holds one is clipped, and the panel ends with extra lane groups for what was cut.
 
 from libc.stdint cimport int16_t, int32_t, uint8_t
-from libc.stdlib cimport realloc
-from libc.string cimport memcpy, memmove, memset
+from libc.string cimport memcpy, memset
 
 cdef enum:
     MAX_ROUNDS = 4  # of clipping, for two weights of 255
@@ -120,26 +119,6 @@ cdef class PackedWeights(WeightsOwner):
             size = spent * sizeof(Py_ssize_t)
             self.extras = <Py_ssize_t*>memcpy(self.allocate(size), extras, size)
         self.fits = True
-
-    cdef void* shrink_newest(self, Py_ssize_t size) except NULL:
-        """Gives back all but the first bytes of the last allocation, and returns where they lie."""
-        cdef Allocation old = self.newest[0]
-        if size == old.size:
-            return old.start
-        cdef Py_ssize_t offset = old.start - <uint8_t*>self.newest
-        cdef Py_ssize_t total = sizeof(Allocation) + CACHE_LINE + size + OVERREAD
-        cdef Allocation* allocation = <Allocation*>realloc(self.newest, total)
-        if not allocation:
-            raise MemoryError()
-        cdef uint8_t* start = <uint8_t*>(allocation + 1)
-        start += -<size_t>start % CACHE_LINE
-        if start != <uint8_t*>allocation + offset:
-            memmove(start, <uint8_t*>allocation + offset, size + OVERREAD)
-        allocation.start, allocation.size = start, size
-        self.newest, self.nbytes = allocation, self.nbytes - (old.size - size)
-        poison(<uint8_t*>(allocation + 1), start)
-        poison(start + size + OVERREAD, <uint8_t*>allocation + total)
-        return start
 
 
 @cython.final
