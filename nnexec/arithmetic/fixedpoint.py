@@ -1,5 +1,6 @@
 """The rounding steps of the reference arithmetic, on int64 arrays that hold int32 values."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -71,12 +72,19 @@ def centered(values: Array, tensor: Tensor) -> Array:
 
 def clamp_range(output: Tensor, activation: Activation = Activation.NONE) -> tuple[int, int]:
     """The stored values that an integer output may take."""
-    limits = np.iinfo(output.dtype)
+    return _clamp_range(output.dtype, output.scale, output.zero_point, activation)
+
+
+@lru_cache(256)  # layers with RELU6 nearly all have the same range
+def _clamp_range(
+    dtype: np.dtype[Any], scale: float, zero_point: int, activation: Activation
+) -> tuple[int, int]:
+    limits = np.iinfo(dtype)
     if activation is Activation.NONE:
         return limits.min, limits.max
     with np.errstate(over="ignore", invalid="ignore"):
-        steps = round_away(np.array(activation.bounds, np.float32) / np.float32(output.scale or 1))
-    low, high = (float(step) + output.zero_point for step in steps)
+        steps = round_away(np.array(activation.bounds, np.float32) / np.float32(scale or 1))
+    low, high = (step + zero_point for step in steps.tolist())
     return int(max(low, limits.min)), int(min(high, limits.max))
 
 
