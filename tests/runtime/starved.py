@@ -230,7 +230,10 @@ def interpreting():
     starve(interpreter.allocate_tensors)
     starve(partial(interpreter.set_tensor, 0, ONES))
     starve(interpreter.invoke, RuntimeError)
-    assert (starve(partial(interpreter.get_tensor, 2)) == -2).all()
+    with room(MIB):  # the first read of a large result takes the interpreter's own buffer
+        first = interpreter.get_tensor(2)
+    assert (starve(partial(interpreter.get_tensor, 2)) == first).all()
+    assert (first == -2).all()
     assert (starve(partial(interpreter.get_tensor, 1)) == -1).all()
     assert (starve(interpreter.tensor(2)) == -2).all()
     assert (starve(partial(interpreter.get_signature_runner(), x=ONES))["t2"] == -2).all()
