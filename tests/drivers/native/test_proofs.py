@@ -127,4 +127,6 @@ def test_large_weights_over_their_whole_range_take_a_byte_each(
     layer = Operator("FULLY_CONNECTED", [source, weights], [output])
     native = check(layer, noise(source.shape, source_type, rng))
     parts = native.steps[0].calls[0].kernel.parts
-    assert sum(part.nbytes for part in parts) < 1.1 * weights.value.size
+    # NEON's byte product lacks only -128, so it keeps its fast form, with up to a third more steps.
+    most = 1.34 if (isa, source_type) == ("neon", np.int8) else 1.1
+    assert sum(size for part in parts for _, size in part.blocks) < most * weights.value.size
