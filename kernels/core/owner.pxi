@@ -22,7 +22,7 @@ cdef class Owner:
     """Builds plain C data, and holds its memory for as long as it lives."""
 
     cdef Allocation* newest
-    cdef readonly Py_ssize_t nbytes  # allocated or borrowed, without those of `parts`
+    cdef readonly Py_ssize_t allocated_bytes  # with headers and padding
     cdef readonly list parts  # other owners, whose data this one's points into
     cdef readonly list borrowed  # arrays that it points into
     cdef readonly list links, function_links  # where its addresses of data and of code lie
@@ -55,7 +55,7 @@ cdef class Owner:
         cdef uint8_t* start = <uint8_t*>(allocation + 1)
         start += -<size_t>start % CACHE_LINE
         allocation[0] = Allocation(previous=self.newest, start=start, size=size)
-        self.newest, self.nbytes = allocation, self.nbytes + total
+        self.newest, self.allocated_bytes = allocation, self.allocated_bytes + total
         poison(<uint8_t*>(allocation + 1), start)
         poison(start + size + OVERREAD, <uint8_t*>allocation + total)
         return start
@@ -75,7 +75,7 @@ cdef class Owner:
         if start != <uint8_t*>allocation + offset:
             memmove(start, <uint8_t*>allocation + offset, size + OVERREAD)
         allocation.start, allocation.size = start, size
-        self.newest, self.nbytes = allocation, self.nbytes - (old.size - size)
+        self.newest, self.allocated_bytes = allocation, self.allocated_bytes - (old.size - size)
         poison(<uint8_t*>(allocation + 1), start)
         poison(start + size + OVERREAD, <uint8_t*>allocation + total)
         return start
@@ -83,7 +83,6 @@ cdef class Owner:
     cdef void* borrow(self, array, Py_ssize_t size) except? NULL:
         """The address of a contiguous NumPy array, checked to hold `size` bytes."""
         self.borrowed.append(array)
-        self.nbytes += size
         return address(array, size)
 
     cdef void* link(self, void* field, const void* target) except? NULL:

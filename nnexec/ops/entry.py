@@ -70,17 +70,20 @@ class Arguments:
             raise UnsupportedError(f"its {name}, {tensor}, is computed at run time")
         return tensor.value
 
-    def integers(self, name: str) -> list[int]:
+    def _integer_array(self, name: str) -> Array:
         values = self.array(name)
         if values.dtype.kind not in "ib":
             raise ModelError(f"its {name} must be integer, not {values.dtype}")
-        return list(map(int, values.flat))
+        return values
+
+    def integers(self, name: str) -> list[int]:
+        return list(map(int, self._integer_array(name).ravel().tolist()))
 
     def integer(self, name: str) -> int:
-        values = self.integers(name)
-        if len(values) != 1:
-            raise ModelError(f"its {name} must be one number, not {len(values)}")
-        return values[0]
+        values = self._integer_array(name)
+        if values.size != 1:
+            raise ModelError(f"its {name} must be one number, not {values.size}")
+        return int(values.item())
 
     def positive(self, name: str) -> int:
         value = self.integer(name)

@@ -66,7 +66,9 @@ def written_by(
     calls: Sequence[AnyCall], inputs: Sequence[Tensor], outputs: Sequence[Tensor]
 ) -> tuple[Tensor, ...]:
     """The outputs, and then the temporaries that only the calls know of."""
-    given = set(inputs)
-    used = (each for call in kernel_calls(calls) for each in call.operands if each)
-    own = (each for each in used if each.value is None and each not in given)
-    return tuple(dict.fromkeys([*outputs, *own]))
+    written, given = dict.fromkeys(outputs), set(inputs)
+    for call in kernel_calls(calls):
+        for tensor in call.operands:
+            if tensor and tensor.value is None and tensor not in given:
+                written[tensor] = None
+    return tuple(written)

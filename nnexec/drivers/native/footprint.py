@@ -21,8 +21,9 @@ from nnexec.program.calls import AnyCall, kernel_calls
 # The largest packed form: int8 weights that a file dequantizes, as Winograd's float32 tiles.
 _PACKED_GROWTH = 16
 _FREE_BYTES = 2**12  # of each sum, for each job; `Limits.operations` bounds these
-_BYTES_PER_BLOCK = 256  # an allocation's header and padding
+_BYTES_PER_ARRAY = 256  # its object and padding
 _BYTES_PER_CALL = 1000  # of Python's objects, roughly
+_SEQUENCES = list, tuple
 
 
 def _block(array: Array) -> tuple[int, int]:
@@ -34,19 +35,18 @@ def _new_bytes(things: Iterable[Any], seen: set[Hashable], known: set[Hashable])
     is counted, and joins `seen`."""
     total, waiting = 0, list(things)
     while waiting:
-        thing, blocks = waiting.pop(), []
-        if isinstance(thing, list | tuple):
-            waiting += thing
+        thing = waiting.pop()
+        if hasattr(thing, "parts"):  # each build has an Owner class of its own
+            if thing not in seen and thing not in known:
+                seen.add(thing)
+                waiting += thing.parts + thing.borrowed
+                total += thing.allocated_bytes
         elif isinstance(thing, np.ndarray):
-            blocks = [_block(thing)]
-        elif hasattr(thing, "blocks") and thing not in seen and thing not in known:
-            seen.add(thing)
-            waiting += thing.parts
-            blocks = thing.blocks
-        for block in blocks:
-            if block not in seen and block not in known:
+            if (block := _block(thing)) not in seen and block not in known:
                 seen.add(block)
-                total += block[1] + _BYTES_PER_BLOCK
+                total += thing.nbytes + _BYTES_PER_ARRAY
+        elif isinstance(thing, _SEQUENCES):
+            waiting += thing
     return total
 
 
@@ -86,9 +86,9 @@ class PlanFootprint:
         """Of a job that has just been lowered. Returns the bytes that count against the limit."""
         self._shared.update()
         flat = kernel_calls(calls)
-        operands = (each for call in flat for each in call.operands if each)
-        made = [each.value for each in operands if each.index is None and each.value is not None]
-        size = _new_bytes([*(call.kernel for call in flat), *made], self._seen, self._shared.seen)
+        things = [call.kernel for call in flat]
+        things += [k.value for call in flat for k in call.operands if k and k.index is None]
+        size = _new_bytes(things, self._seen, self._shared.seen)
         return self._add(size + _BYTES_PER_CALL * len(flat))
 
     def add_repacking(self, job: Job) -> int:

@@ -157,7 +157,7 @@ def test_a_resize_holds_no_table_as_long_as_its_output(isa):
         inputs = [tensor((1, 2, 2, 1), np.int8), constant(size, np.int32)]
         resize = Operator("RESIZE_NEAREST_NEIGHBOR", inputs, [tensor((), np.int8)])
         ((call,),) = (step.calls for step in compiled(write(resize), drivers=["native"]).steps)
-        return call.kernel.nbytes + call.kernel.scratch_bytes
+        return sum(size for _, size in call.kernel.blocks) + call.kernel.scratch_bytes
 
     assert max(kernel_bytes([1, 10**6]), kernel_bytes([10**6, 1])) < 2**16
 

@@ -15,8 +15,7 @@ from nnexec.program.calls import Call
 
 def call_by_role(kernel: Any, cycles: float, **tensors: Tensor | None) -> Call:
     """The kernel takes those of `tensors` that it has a role for."""
-    operands = (tensors[role] if role else None for role in kernel.roles)
-    return Call(kernel, tuple(operands), cycles)
+    return Call(kernel, tuple([role and tensors[role] for role in kernel.roles]), cycles)
 
 
 def layer_call(job: Job, kernel: Any, cycles: float, **others: Tensor) -> Call:
