@@ -148,7 +148,10 @@ ROWS_BY_TYPE = _by_type()
 
 def _row(node: AnyNode) -> Row:
     """Each type's last row has no `when`."""
-    return next(row for row in ROWS_BY_TYPE[node.type] if row.when(node))
+    for row in ROWS_BY_TYPE[node.type]:
+        if row.when(node):
+            break
+    return row
 
 
 def refusal(node: AnyNode) -> str | None:

@@ -31,11 +31,14 @@ def keep_unsigned(jobs: Sequence[Job], keep: Collection[Tensor]) -> list[Job]:
         node = job.node
         if node.type not in PLAIN_LAYERS:
             return job
-        node = replace(node, inputs=(twins.get(node.input, node.input), *node.inputs[1:]))
-        if (twin := twins.get(job.outputs[0])) is None:
-            return replace(job, node=node)
-        if job.table is None:
-            return replace(job, node=replace(node, outputs=(twin,)))
-        return replace(job, node=node, table=job.table.view(np.uint8) ^ 128, fused_output=twin)
+        source, result = twins.get(node.input), twins.get(job.outputs[0])
+        if not (source or result):
+            return job
+        inputs = (source or node.input, *node.inputs[1:])
+        if result and job.table is not None:
+            table = job.table.view(np.uint8) ^ 128
+            return replace(job, node=replace(node, inputs=inputs), table=table, fused_output=result)
+        outputs = (result,) if result else node.outputs
+        return replace(job, node=replace(node, inputs=inputs, outputs=outputs))
 
     return [rewritten(job) for job in jobs]
