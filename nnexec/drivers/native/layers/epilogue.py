@@ -36,7 +36,7 @@ def _multipliers(node: AnyNode, dtype: type) -> Array:
     if how is Rounding.FLOAT:
         return np.full(channels, ratios)
     convert = to_short_multiplier if how is Rounding.SHORT else to_multiplier
-    rows = np.empty((2, channels), dtype)
+    rows: Array = np.empty((2, channels), dtype)
     rows[0], rows[1] = convert(ratios)
     return rows
 
