@@ -103,6 +103,19 @@ def test_more_iterations_than_cached_plans_are_not_planned_again(monkeypatch):
     assert run(np.float32([2]))[0].sum() == 1502
 
 
+@pytest.mark.parametrize("count", [220, 400, 800])
+def test_a_loop_too_long_for_the_cache_plans_little_more_than_the_excess(monkeypatch, count):
+    made, plan = [], Planner.plan
+    monkeypatch.setattr(Planner, "plan", lambda *given: made.append(plan(*given)) or made[-1])
+    compiled(appending(3)).run(np.float32([0]))
+    limits = nnexec.Limits(arena_bytes=200 * made[-1].nbytes)
+    run = compiled(appending(count), limits=limits).run
+    for _ in range(4):
+        made.clear()
+        assert run(np.float32([0]))[0].sum() == count
+    assert count - 201 <= len(made) <= 1.2 * (count - 200)
+
+
 def summing(rows, width=16):
     """total += x[i], for each row of x."""
     i, j, x = ints(), ints(), Tensor((rows, width))
