@@ -76,7 +76,7 @@ extensions = [
 
 C_INTERFACE = {
     "include_dirs": ["capi", "nnexec/capi/include"],
-    "depends": ["capi/door.h", *sorted(map(str, Path("nnexec/capi/include").rglob("*.h")))],
+    "depends": ["capi/bridge.h", *sorted(map(str, Path("nnexec/capi/include").rglob("*.h")))],
     "extra_compile_args": ["-g0"],
 }
 library = Extension(
@@ -87,7 +87,7 @@ library = Extension(
     **C_INTERFACE,
 )
 if sys.platform == "linux":
-    extensions += [library, Extension("nnexec.capi._door", ["capi/door.pyx"], **C_INTERFACE)]
+    extensions += [library, Extension("nnexec.capi._bridge", ["capi/bridge.pyx"], **C_INTERFACE)]
 
 
 class BuildAll(BuildKernels):

@@ -1,8 +1,8 @@
 /* The functions of libneuralnetworks.so. Each names its counterpart in nnexec/capi/calls.py, and
- * describes its arguments in the letters that door.pyx lists. */
+ * describes its arguments in the letters that bridge.pyx lists. */
 #include <android/NeuralNetworks.h>
 
-#include "door.h"
+#include "bridge.h"
 
 #define CALL(target, letters, ...)                                   \
     ({                                                               \

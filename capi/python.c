@@ -12,7 +12,7 @@
 #include <stdatomic.h>
 #include <sys/wait.h>
 
-#include "door.h"
+#include "bridge.h"
 
 #define PY(name) ((__typeof__(&name))dlsym(RTLD_DEFAULT, #name))
 #define VERSION Py_STRINGIFY(PY_MAJOR_VERSION) "." Py_STRINGIFY(PY_MINOR_VERSION)
@@ -145,12 +145,12 @@ static void prepare(void) {
 }
 
 /* Not under pthread_once, for which a thread that holds the GIL might be waiting. */
-static door import_door(void) {
+static bridge import_bridge(void) {
     PyGILState_STATE state = PY(PyGILState_Ensure)();
-    PyObject* module = PY(PyImport_ImportModule)(DOOR_MODULE);
-    door found = module ? (door)PY(PyCapsule_Import)(DOOR_CAPSULE, 0) : NULL;
+    PyObject* module = PY(PyImport_ImportModule)(BRIDGE_MODULE);
+    bridge found = module ? (bridge)PY(PyCapsule_Import)(BRIDGE_CAPSULE, 0) : NULL;
     if (!found) {
-        complain("cannot import " DOOR_MODULE);
+        complain("cannot import " BRIDGE_MODULE);
         PY(PyErr_WriteUnraisable)(NULL);
     }
     PY(Py_DecRef)(module);
@@ -160,15 +160,15 @@ static door import_door(void) {
 
 int nnexec_call(struct call* call, ...) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    static _Atomic(door) entry;
+    static _Atomic(bridge) entry;
     pthread_once(&once, prepare);
     if (!is_running) return ANEURALNETWORKS_OP_FAILED;
     /* A destructor may free its objects after the program's own Python has shut down. */
     if (!is_running()) return ANEURALNETWORKS_DEAD_OBJECT;
     if (keeps_states) keep_state();
-    door enter = entry;
+    bridge enter = entry;
     if (!enter) {
-        if (!(enter = import_door())) return ANEURALNETWORKS_OP_FAILED;
+        if (!(enter = import_bridge())) return ANEURALNETWORKS_OP_FAILED;
         entry = enter;
     }
     va_list arguments;

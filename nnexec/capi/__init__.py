@@ -1,6 +1,6 @@
 """The Python side of libneuralnetworks.so: NNAPI's objects and their states. None of it is public.
 
-A call goes from `capi/exports.c`, through `capi/door.pyx`, to a name in `calls`.
+A call goes from `capi/exports.c`, through `capi/bridge.pyx`, to a name in `calls`.
 """
 
 from pathlib import Path

@@ -31,9 +31,9 @@ def converted(shared, name):
     return model, [sample(operand, rng) for operand in model.inputs]
 
 
-def caller(door, content, inputs):
+def caller(interface, content, inputs):
     """A function that runs the model through one of the ways in, and returns its outputs."""
-    if door == "interpreter":
+    if interface == "interpreter":
         interpreter = Interpreter(model_content=content, num_threads=2)
         interpreter.allocate_tensors()
         (source,), (result,) = interpreter.get_input_details(), interpreter.get_output_details()
@@ -45,14 +45,14 @@ def caller(door, content, inputs):
 
         return invoke
     model = compiled(content, threads=2)
-    if door == "run":
+    if interface == "run":
         return lambda: model.run(*inputs)
     outputs = [np.zeros_like(each) for each in model.run(*inputs)]
     execution = nnexec.Execution(model, inputs, outputs)
     return lambda: execution.compute() and outputs
 
 
-every_door = pytest.mark.parametrize("door", ["run", "execution", "interpreter"])
+every_interface = pytest.mark.parametrize("interface", ["run", "execution", "interpreter"])
 
 
 @pytest.fixture
@@ -85,15 +85,15 @@ def assert_flat(work, count):
 
 
 @needs_proc
-@every_door
-def test_many_runs_keep_memory_and_threads_flat(door, without_collector):
-    assert_flat(caller(door, TINY, [X]), RUNS)
+@every_interface
+def test_many_runs_keep_memory_and_threads_flat(interface, without_collector):
+    assert_flat(caller(interface, TINY, [X]), RUNS)
 
 
 @needs_proc
-@every_door
-def test_many_loads_keep_memory_and_threads_flat(door, without_collector):
-    assert_flat(lambda: caller(door, CONTENT, INPUTS)(), LOADS)
+@every_interface
+def test_many_loads_keep_memory_and_threads_flat(interface, without_collector):
+    assert_flat(lambda: caller(interface, CONTENT, INPUTS)(), LOADS)
 
 
 @pytest.mark.parametrize("name", KINDS)
@@ -132,11 +132,13 @@ def test_eight_threads_get_the_serial_results(shared, name):
             assert_same(outputs, serve(serial, inputs))
 
 
-@every_door
+@every_interface
 @pytest.mark.parametrize("content", [TINY, loop(scaling(2))], ids=["static", "loop"])
-def test_an_interrupt_at_any_moment_leaves_the_objects_usable(door, content, without_collector):
+def test_an_interrupt_at_any_moment_leaves_the_objects_usable(
+    interface, content, without_collector
+):
     """Hypothesis leaves a callback in the collector, where Python would drop the interrupt."""
-    run = caller(door, content, [X])
+    run = caller(interface, content, [X])
     expected = [each.copy() for each in run()]
     usual = signal.signal(signal.SIGALRM, signal.default_int_handler)
     try:

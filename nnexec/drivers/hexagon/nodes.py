@@ -18,7 +18,7 @@ from nnexec.drivers.hexagon.ranges import Range
 from nnexec.drivers.native.job import REQUANTIZE
 from nnexec.graph import Array
 from nnexec.ops.definitions.convolution import Convolution, FullyConnected
-from nnexec.ops.definitions.image import Pool
+from nnexec.ops.definitions.image import Pooling
 from nnexec.ops.node import Activation, Tensor
 
 Function = Callable[..., Range | None]  # takes the machine, the node, its output and its inputs
@@ -141,7 +141,7 @@ def pool(machine: Machine, node: DspNode, output: Tensor, *inputs: Tensor) -> Ra
     assert node.padding is not None
     window = slide(source.shape, taps.shape[1:3], strides.shape[1:3], node.padding)
     kind = "MAX_POOL_2D" if node.op == "QuantizedMaxPool_8" else "AVERAGE_POOL_2D"
-    machine.run_kernel(kind, Pool(window, _NONE), [source], output)
+    machine.run_kernel(kind, Pooling(window, _NONE), [source], output)
     return _ranges(inputs[5:])[0]
 
 

@@ -12,12 +12,12 @@ from nnexec.arithmetic.sampling import (
 from nnexec.drivers.reference.driver import implements
 from nnexec.drivers.reference.windows import taps
 from nnexec.graph import Array
-from nnexec.ops.definitions.image import Pool, Resize
+from nnexec.ops.definitions.image import Pooling, Resize
 from nnexec.ops.node import Node
 
 
 @implements("MAX_POOL_2D")
-def max_pool(node: Node[Pool], image: Array) -> Array:
+def max_pool(node: Node[Pooling], image: Array) -> Array:
     lowest = -np.inf if image.dtype.kind == "f" else np.iinfo(image.dtype).min
     peaks = np.full(node.output.shape, lowest, image.dtype)
     for tap in taps(node.params.window, image.shape):
@@ -26,7 +26,7 @@ def max_pool(node: Node[Pool], image: Array) -> Array:
     return activate(peaks, node.output, node.params.activation)
 
 
-def _window_means(node: Node[Pool], image: Array) -> Array:
+def _window_means(node: Node[Pooling], image: Array) -> Array:
     """Padding counts for nothing."""
     sums = np.zeros(node.output.shape)
     counts = np.zeros((1, *node.output.shape[1:3], 1))
@@ -37,14 +37,14 @@ def _window_means(node: Node[Pool], image: Array) -> Array:
 
 
 @implements("AVERAGE_POOL_2D")
-def average_pool(node: Node[Pool], image: Array) -> Array:
+def average_pool(node: Node[Pooling], image: Array) -> Array:
     means = _window_means(node, image)
     means = means if image.dtype.kind == "f" else round_away(means)
     return activate(means, node.output, node.params.activation)
 
 
 @implements("L2_POOL_2D")
-def l2_pool(node: Node[Pool], image: Array) -> Array:
+def l2_pool(node: Node[Pooling], image: Array) -> Array:
     norms = np.sqrt(_window_means(node, np.square(image, dtype=np.float64)))
     return activate(norms, node.output, node.params.activation)
 

@@ -25,7 +25,7 @@ _SAMPLING = "|4 align_corners: bool = False |4 half_pixel_centers: bool = False"
 
 
 @dataclass(frozen=True)
-class Pool:
+class Pooling:
     window: Window
     activation: Activation
 
@@ -45,7 +45,7 @@ def pool(arguments: Arguments) -> Resolved:
     window = resolve_window(arguments, height, width)
     batch, _, _, channels = arguments.data[0].shape
     shape = (batch, window.rows.outputs, window.columns.outputs, channels)
-    return Resolved(Pool(window, arguments.activation()), [shape])
+    return Resolved(Pooling(window, arguments.activation()), [shape])
 
 
 def _target_size(arguments: Arguments, height: int, width: int) -> list[int]:

@@ -1,8 +1,8 @@
 /* What the library and the Cython module share. */
 #include <stdarg.h>
 
-#define DOOR_MODULE "nnexec.capi._door"
-#define DOOR_CAPSULE DOOR_MODULE ".ENTRY"
+#define BRIDGE_MODULE "nnexec.capi._bridge"
+#define BRIDGE_CAPSULE BRIDGE_MODULE ".ENTRY"
 
 struct call {
     const char* name;    /* of the C function, for the log */
@@ -11,7 +11,7 @@ struct call {
     void* function;      /* the target, once it has been looked up */
 };
 
-typedef int (*door)(struct call* call, va_list* arguments);
+typedef int (*bridge)(struct call* call, va_list* arguments);
 
 /* Finds or starts Python, and makes the call. Returns a ResultCode. */
 __attribute__((visibility("hidden"))) int nnexec_call(struct call* call, ...);

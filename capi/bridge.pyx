@@ -51,7 +51,7 @@ cdef extern from "android/NeuralNetworksTypes.h":
         ANEURALNETWORKS_OUTPUT_INSUFFICIENT_SIZE
 
 
-cdef extern from "door.h":
+cdef extern from "bridge.h":
     """
     #define next_int(from) va_arg(*(from), int)
     #define next_unsigned(from) va_arg(*(from), uint32_t)
@@ -69,7 +69,7 @@ cdef extern from "door.h":
         const char* letters
         void* function
 
-    const char* DOOR_CAPSULE
+    const char* BRIDGE_CAPSULE
     int next_int(va_list*)
     uint32_t next_unsigned(va_list*)
     size_t next_size(va_list*)
@@ -237,4 +237,4 @@ cdef int enter(call* what, va_list* arguments) noexcept with gil:
     return result
 
 
-ENTRY = PyCapsule_New(<void*>enter, DOOR_CAPSULE, NULL)
+ENTRY = PyCapsule_New(<void*>enter, BRIDGE_CAPSULE, NULL)
