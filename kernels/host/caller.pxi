@@ -69,9 +69,13 @@ cdef class Caller:
     cdef readonly Selector _main
     cdef readonly object _lock  # None if there are no variables
     cdef public State _state
+    cdef object acquire, release  # the lock's
 
     def __init__(self, Selector main, State state, bint is_stateful):
-        self._main, self._state, self._lock = main, state, Lock() if is_stateful else None
+        self._main, self._state = main, state
+        if is_stateful:
+            self._lock = Lock()
+            self.acquire, self.release = self._lock.acquire, self._lock.release
 
     def run(self, /, *arrays, out=None, signature=None, **named):
         """Runs the model on NumPy arrays, given in order or by name, and returns its outputs.
@@ -100,8 +104,11 @@ cdef class Caller:
         try:
             if self._lock is None:
                 return self.compute(entry, inputs, targets, run)
-            with self._lock:
+            self.acquire()  # quicker than `with`, and here no interrupt can come before the `try`
+            try:
                 return self.compute(entry, inputs, targets, run)
+            finally:
+                self.release()
         except MemoryError as error:
             raise out_of_memory(error) from None
 

@@ -204,7 +204,9 @@ cdef class BoundProgram:
 
     cdef list collect(self, targets, list buffers, Py_ssize_t count, Arena arena):
         """Copies each output to its place, unless it was computed there."""
-        cdef list results = [] if targets is None or targets is as_buffers else targets[:]
+        cdef list results = [None] * count if targets is None else None
+        if type(targets) is list:
+            results = (<list>targets)[:]
         cdef uint8_t* data
         cdef Py_ssize_t k
         cdef Port port
@@ -213,7 +215,7 @@ cdef class BoundProgram:
             if k >= count or targets is as_buffers:
                 data = (<TensorBuffer>buffers[k]).data
             elif targets is None:
-                results.append(port.form.new_array(arena.spaces[port.space]))
+                results[k] = port.form.new_array(arena.spaces[port.space])
                 continue
             # Another thread, or a custom operator, may have changed the array since it was checked.
             elif not port.form.find_bytes(results[k], True, &data):
@@ -221,7 +223,7 @@ cdef class BoundProgram:
             if data != arena.spaces[port.space]:
                 memcpy(data, arena.spaces[port.space], port.form.nbytes)
         if targets is as_buffers:
-            return buffers[:count] if self.stored else buffers or results
+            return buffers[:count] if self.stored else buffers or []
         return results
 
     cdef State next_state(self, State before, list buffers, Py_ssize_t first):

@@ -6,6 +6,8 @@ from time import perf_counter
 
 
 @cython.final
+@cython.no_gc
+@cython.freelist(8)
 cdef class State:
     """The values of a model's variables, by key. It never changes: a run makes a new one."""
 
@@ -21,6 +23,7 @@ cdef class State:
 
 
 @cython.final
+@cython.no_gc
 @cython.freelist(8)
 cdef class Run:
     """`deadline` is a reading of `perf_counter`, or None.
