@@ -143,6 +143,8 @@ cdef inline Status follow(const Program* program, Walk* walk, ThreadPool* pool) 
             now = change_step(walk, at.step)
             if walk.deadline and now > walk.deadline:
                 return DEADLINE_PASSED
+        if at.opcode == MARK:
+            continue
         if at.opcode == CALL:
             status = run_call(program, at, walk, pool)
         elif at.opcode == COPY:

@@ -36,6 +36,7 @@ cdef class Arena:
     cdef object allocate
     cdef object host_functions  # by executable, bound to `memory`
     cdef list recyclers  # by the position of an output
+    cdef Arena next_idle
     cdef uint8_t* data
     cdef uint8_t** spaces
     cdef uint8_t** inputs  # where the caller has each, until it is in its space
@@ -81,15 +82,18 @@ cdef class Arenas:
 
     cdef Threads threads
     cdef object allocate
-    cdef list idle
+    cdef Arena idle  # the first of a chain; a list would be reallocated in each run
 
     def __init__(self, Threads threads, allocate):
-        self.threads, self.allocate, self.idle = threads, allocate, []
+        self.threads, self.allocate = threads, allocate
 
     cdef inline Arena borrow(self):
-        return self.idle.pop() if self.idle else Arena(self.threads, self.allocate)
+        cdef Arena arena = self.idle
+        if arena is None:
+            return Arena(self.threads, self.allocate)
+        self.idle, arena.next_idle = arena.next_idle, None
+        return arena
 
     cdef inline int take_back(self, Arena arena) except -1:
         if arena.size <= max(SMALL_ARENA_BYTES, 2 * arena.most_needed):
-            arena.most_needed = 0
-            self.idle.append(arena)
+            arena.most_needed, arena.next_idle, self.idle = 0, self.idle, arena

@@ -38,18 +38,27 @@ cdef class BoundProgram:
     cdef readonly frozenset forms_before, forms_after  # of the state; None if it uses none
     cdef readonly Py_ssize_t space_count, memory_bytes
     cdef public object site
+    cdef dict state_positions  # the last that a run had
+    cdef list positions  # what they say of `loaded`, and then of `stored`
+    cdef Py_ssize_t* offsets  # of each space, in the arena
     cdef Py_ssize_t step_count
     cdef int threads
     cdef readonly bint has_branches
 
     def __dealloc__(self):
         free(<void*>self.program.instructions)
+        free(self.offsets)
 
     def _set_ports(self, inputs, outputs, loaded, stored, forms_before, forms_after):
         self.inputs, self.outputs, self.loaded, self.stored = inputs, outputs, loaded, stored
         self.forms_before, self.forms_after = forms_before, forms_after
-        spaces = [port.space for port in inputs + outputs if port is not None]
-        self.space_count = max(spaces, default=ARENA_SPACE) + 1
+        offsets = {port.space: port.offset for port in inputs + outputs if port is not None}
+        self.space_count = max(offsets, default=ARENA_SPACE) + 1
+        self.offsets = <Py_ssize_t*>calloc(self.space_count, sizeof(Py_ssize_t))
+        if not self.offsets:
+            raise MemoryError()
+        for space, offset in offsets.items():
+            self.offsets[<Py_ssize_t>space] = offset
 
     def _set_program(self, list instructions, scratch_offset, scratch_bytes, threads):
         cdef Instruction* at = <Instruction*>calloc(len(instructions) + 1, sizeof(Instruction))
@@ -148,9 +157,17 @@ cdef class BoundProgram:
             return True
         if self.forms_before is not run.state.forms and self.forms_before != run.state.forms:
             return False
+        cdef list positions = self.positions_in(run.state)
         for k in range(len(self.loaded)):
-            addresses[count + k] = (<TensorBuffer?>run.state.values[self.loaded[k]]).data
+            addresses[count + k] = (<TensorBuffer?>run.state.buffers[<Py_ssize_t>positions[k]]).data
         return True
+
+    cdef inline list positions_in(self, State state):
+        """Kept from run to run, to save looking each key up."""
+        if self.state_positions is not state.positions:
+            self.positions = list(map(state.positions.get, self.loaded + self.stored))
+            self.state_positions = state.positions
+        return self.positions
 
     cdef bint accepts(self, targets, Py_ssize_t count) except -1:
         cdef uint8_t* data
@@ -169,11 +186,8 @@ cdef class BoundProgram:
         cdef Port port
         cdef Py_ssize_t k
         arena.spaces[<int>ARENA_SPACE] = arena.data
-        for port in self.inputs:
-            if port is not None:
-                arena.spaces[port.space] = arena.data + port.offset
-        for port in self.outputs:
-            arena.spaces[port.space] = arena.data + port.offset
+        for k in range(<int>FIRST_PORT_SPACE, self.space_count):
+            arena.spaces[k] = arena.data + self.offsets[k]
         if first_buffer == len(self.outputs):
             return None
         cdef list buffers = [None] * len(self.outputs)
@@ -227,11 +241,17 @@ cdef class BoundProgram:
         return results
 
     cdef State next_state(self, State before, list buffers, Py_ssize_t first):
-        cdef State after = State.__new__(State)
-        after.values, after.forms = before.values.copy(), self.forms_after
-        for key in self.stored:
-            after.values[key] = buffers[first]
-            first += 1
+        cdef list positions = self.positions_in(before)
+        cdef State after
+        cdef Py_ssize_t k
+        if len(self.forms_after) == len(before.buffers):
+            after = State.__new__(State)
+            after.buffers, after.positions = before.buffers[:], before.positions
+            for k in range(len(self.stored)):
+                after.buffers[<Py_ssize_t>positions[len(self.loaded) + k]] = buffers[first + k]
+        else:  # a variable gets its first value
+            after = State(before.values | dict(zip(self.stored, buffers[first:])))
+        after.forms = self.forms_after
         return after
 
     cdef int64_t* enter_record(self, Run run) except? NULL:

@@ -11,12 +11,23 @@ from time import perf_counter
 cdef class State:
     """The values of a model's variables, by key. It never changes: a run makes a new one."""
 
-    cdef readonly dict values
+    cdef list buffers
+    cdef dict positions  # of each key's buffer; states with the same keys may share this
     cdef readonly frozenset forms  # each key with its dtype and shape; plans depend on these
 
     def __init__(self, dict values):
-        self.values = values
+        self.buffers, self.positions = list(values.values()), {k: i for i, k in enumerate(values)}
         self.forms = frozenset([(k, v.form.dtype, v.form.shape) for k, v in values.items()])
+
+    @property
+    def values(self):
+        return dict(zip(self.positions, self.buffers))
+
+    def __getitem__(self, key):
+        return self.buffers[self.positions[key]]
+
+    def __contains__(self, key):
+        return key in self.positions
 
     def __reduce__(self):
         return State, (self.values,)

@@ -245,7 +245,7 @@ class Tensors(TensorTable):
         return self._inputs[self._input_positions[index]] if self._inputs else self._zeros(index)
 
     def _variable(self, index: int) -> Array:
-        return self._engine.state().values[self.number, index].array
+        return self._engine.state()[self.number, index].array
 
     def _computed(self, index: int) -> Array | None:
         """The value of a tensor that the last run did not return."""

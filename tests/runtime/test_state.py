@@ -133,6 +133,26 @@ def test_a_variable_may_grow(compile_file):
         assert listed(model.run(np.int32([count]))) == [list(range(count + 1))]
 
 
+def test_contexts_that_made_their_variables_in_other_orders_share_a_plan(compile_file):
+    def setter(name):
+        operators = []
+        Variable(name, operators).assign(ints(2, name="value"))
+        return Graph(*operators, signature=name)
+
+    operators = []
+    total = accumulate(operators, Variable("a", operators), Variable("b", operators).read())
+    add = Graph(*operators, outputs=[total], signature="add")
+    model = compile_file(write_graphs(setter("a"), setter("b"), add))
+    values = {"a": np.int32([100, 200]), "b": STEP}
+    contexts = {order: model.context() for order in ("ab", "ba")}
+    for order, context in contexts.items():
+        for name in order:
+            context.run(values[name], signature=name)
+    for count in 1, 2, 3:
+        for context in contexts.values():
+            assert listed(context.run(signature="add")) == [[100 + count, 200 + 2 * count]]
+
+
 def test_signatures_share_variables(compile_file):
     adding, peeking = once(), once()
     total = accumulate(adding, Variable("sum", adding), ints(2, name="step"))

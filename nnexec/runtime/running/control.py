@@ -123,7 +123,7 @@ class Loop(Control):
 
 class Once(Control):
     def _results(self, buffers: Buffers, run: Run) -> Buffers:
-        if (key := call_once_key(self._numbers[0])) not in run.state.values:
+        if (key := call_once_key(self._numbers[0])) not in run.state:
             self._callees[0]((), run)
             run.state = State(run.state.values | {key: TensorBuffer.copy_of(FLAG)})
         return ()

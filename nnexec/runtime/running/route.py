@@ -77,4 +77,4 @@ class Route:
         return outputs
 
     def _read_variables(self, values: list[TensorBuffer | None], run: Run) -> None:
-        values[: len(self._variables)] = map(run.state.values.__getitem__, self._variables)
+        values[: len(self._variables)] = map(run.state.__getitem__, self._variables)
