@@ -1,5 +1,6 @@
 """Convolutions and matrix products. Integer sums run in float64, which holds them exactly."""
 
+import math
 from collections.abc import Callable
 from functools import wraps
 
@@ -14,9 +15,11 @@ from nnexec.graph import Array
 from nnexec.ops.definitions.convolution import Convolution, FullyConnected
 from nnexec.ops.definitions.matmul import BatchMatmul
 from nnexec.ops.definitions.window import Window
-from nnexec.ops.node import AnyNode, Node, Tensor
+from nnexec.ops.node import Activation, AnyNode, Node, Tensor
 
 _DEPTH_AT_ONCE = 256  # taps are gathered until a matrix product is this deep
+_GATHERED_AT_ONCE = 2**20  # values, or one tap's if those are more
+_SUMS_AT_ONCE = 2**15  # requantizing holds about eight int64 arrays of this size
 
 
 def _real(values: Array, tensor: Tensor) -> Array:
@@ -25,15 +28,25 @@ def _real(values: Array, tensor: Tensor) -> Array:
     return values.astype(np.float32) if values.dtype == np.float16 else values
 
 
+def _requantized(node: AnyNode, sums: Array, bias: Array | None, activation: Activation) -> Array:
+    rows = sums.reshape(math.prod(sums.shape[:-1]), sums.shape[-1])
+    stored = np.empty(rows.shape, node.output.dtype)
+    count = _SUMS_AT_ONCE // max(rows.shape[1], 1) + 1
+    for start in range(0, len(rows), count):
+        part = rows[start : start + count].astype(np.int64)
+        if bias is not None:
+            part += bias.reshape(-1)
+        stored[start : start + count] = store(requantize(node, part), node.output, activation)
+    return stored.reshape(sums.shape)
+
+
 def _finish(node: AnyNode, sums: Array, bias: Array | None) -> Array:
     """It may overwrite `sums`."""
-    is_float = node.output.dtype.kind == "f"
-    sums = sums if is_float else sums.astype(np.int64)
+    if node.output.dtype.kind != "f":
+        return _requantized(node, sums, bias, node.params.activation)
     if bias is not None:
         sums += bias.reshape(-1)
-    if is_float:
-        return sums.clip(*node.params.activation.bounds, out=sums)
-    return store(requantize(node, sums), node.output, node.params.activation)
+    return sums.clip(*node.params.activation.bounds, out=sums)
 
 
 def _convolution(accumulate: Callable[[Node[Convolution], Array, Array], Array]) -> Function:
@@ -75,14 +88,18 @@ def _gather(node: Node[Convolution], image: Array, chosen: list[Tap]) -> Array:
 @_convolution
 def conv_2d(node: Node[Convolution], image: Array, weights: Array) -> Array:
     every, depth = list(taps(node.params.window, image.shape)), weights.shape[3]
-    count, sums = -(-_DEPTH_AT_ONCE // depth), None
+    per_tap = math.prod(node.output.shape[:3]) * image.shape[3]
+    count = min(-(-_DEPTH_AT_ONCE // depth), _GATHERED_AT_ONCE // max(per_tap, 1) or 1)
+    sums = None
     for start in range(0, len(every), count):
         chosen = every[start : start + count]
         rows, columns = [tap.row for tap in chosen], [tap.column for tap in chosen]
         matrices = weights if weights.shape[1:3] == (1, 1) else weights[:, rows, columns]
         matrices = matrices.reshape(node.params.groups, -1, len(chosen) * depth).swapaxes(1, 2)
-        products = _gather(node, image, chosen) @ matrices
-        sums = products if sums is None else np.add(sums, products, out=sums)
+        if sums is None:
+            sums = _gather(node, image, chosen) @ matrices
+        else:
+            sums += _gather(node, image, chosen) @ matrices
     if sums is None:  # every tap misses the image
         return np.zeros(node.output.shape, image.dtype)
     joined: Array = sums.swapaxes(0, 1).reshape(node.output.shape)
@@ -140,4 +157,4 @@ def batch_matmul(node: Node[BatchMatmul], a: Array, b: Array) -> Array:
     sums = _multiply(node, a, b)
     if node.output.dtype.kind == "f":
         return sums
-    return store(requantize(node, sums.astype(np.int64)), node.output)
+    return _requantized(node, sums, None, Activation.NONE)
