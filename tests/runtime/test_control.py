@@ -1,7 +1,5 @@
 """IF and WHILE, as they run."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 
@@ -11,6 +9,7 @@ from nnexec.graph import Dialect
 from nnexec.ops.rules import RULES
 from tests.runtime.graphs import BOOL8, F32, Graph, counted_loop, double, loop_parts, unary
 from tests.support.checks import assert_same
+from tests.support.memory import tracing
 
 pytestmark = pytest.mark.usefixtures("scheduling")
 
@@ -157,10 +156,9 @@ def test_iterations_reuse_their_memory():
     run(x, times(1))  # which makes the arena
     peaks = []
     for count in 2, 50:
-        tracemalloc.start()
-        run(x, times(count))
-        peaks.append(round(tracemalloc.get_traced_memory()[1] / x.nbytes))
-        tracemalloc.stop()
+        with tracing() as traced:
+            run(x, times(count))
+        peaks.append(round(traced.peak / x.nbytes))
     assert peaks == [1, 1]  # the result
 
 

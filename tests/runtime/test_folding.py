@@ -1,12 +1,11 @@
 """What is computed ahead of a run."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 
 import nnexec
 from tests.support.checks import assert_same, compiled
+from tests.support.memory import tracing
 from tests.support.writer import Operator, Tensor, constant, write
 
 ROWS = Tensor((1, 6), shape_signature=(-1, 6))
@@ -120,11 +119,9 @@ def test_constants_that_would_swell_are_not_folded():
             Operator("ADD", [previous, table], [total]),
         ]
     model = nnexec.load(write(*operators))
-    tracemalloc.start()
-    nnexec.compile(model)
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    assert peak < 10 * 4_000_000  # the fifty tables would be 200 MB
+    with tracing() as traced:
+        nnexec.compile(model)
+    assert traced.peak < 10 * 4_000_000  # the fifty tables would be 200 MB
 
 
 def test_a_constant_that_cannot_be_computed_fails_when_it_runs(compile_file):

@@ -4,7 +4,6 @@ import gc
 import os
 import sys
 import threading
-import tracemalloc
 import weakref
 from concurrent.futures import Future, wait
 from functools import partial
@@ -19,6 +18,7 @@ from nnexec.runtime.nnapi.alarms import ALARMS
 from nnexec.runtime.nnapi.futures import when_done
 from tests.drivers.native.test_threads import eventually
 from tests.runtime.graphs import unary
+from tests.support.memory import tracing
 
 PATIENCE = 60  # seconds; only a deadlock takes so long
 INCREMENT = nnexec.compile(unary("ADD", np.float32([1]), 0, shape=(1,)))
@@ -113,15 +113,13 @@ def test_a_finished_execution_is_let_go(x, end):
 
 def test_cancelled_alarms_leave_nothing_behind():
     first = ALARMS.set(perf_counter() + 300, print)  # the others lie behind it in the heap
-    tracemalloc.start()
     try:
-        for _ in range(20_000):
-            ALARMS.cancel(ALARMS.set(perf_counter() + 600, print))
-        held = tracemalloc.get_traced_memory()[0]
+        with tracing() as traced:
+            for _ in range(20_000):
+                ALARMS.cancel(ALARMS.set(perf_counter() + 600, print))
     finally:
-        tracemalloc.stop()
         ALARMS.cancel(first)
-    assert held < 100_000
+    assert traced.held < 100_000
 
 
 def test_an_alarm_that_raises_does_not_silence_the_next(monkeypatch):

@@ -1,8 +1,6 @@
 """A constant exists once, and plans own no arena."""
 
-import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -11,6 +9,7 @@ import nnexec
 from nnexec.runtime import entry_points
 from tests.runtime.graphs import F32, I32, Graph, unary
 from tests.support.checks import assert_same, compiled
+from tests.support.memory import tracing
 from tests.support.writer import Operator, Tensor, constant, write
 
 TABLE = np.arange(2**18, dtype=np.float32).reshape(-1, 64)
@@ -22,15 +21,6 @@ def arenas(monkeypatch):
     sizes, allocate = [], entry_points.allocate
     monkeypatch.setattr(entry_points, "allocate", lambda size: sizes.append(size) or allocate(size))
     return sizes
-
-
-@contextmanager
-def tracing():
-    tracemalloc.start()
-    try:
-        yield lambda: tracemalloc.get_traced_memory()[0]
-    finally:
-        tracemalloc.stop()
 
 
 def lookup_file():
@@ -86,7 +76,7 @@ def test_a_large_arena_does_not_outlive_its_use(arenas):
         for array in large, large, small, small:
             run(array)
         assert [size > 2**26 for size in arenas] == [True, False]
-        assert traced() < 2**20
+    assert traced.held < 2**20
 
 
 def test_run_time_weights_are_held_once_for_all_plans():
@@ -98,7 +88,7 @@ def test_run_time_weights_are_held_once_for_all_plans():
     with tracing() as traced:
         for rows in range(1, 40):
             assert (run(np.ones((rows, 512), np.int8), values)[0] == 3).all()
-        assert traced() < 8 * values.nbytes
+    assert traced.held < 8 * values.nbytes
 
 
 def test_the_variables_together_are_bounded():

@@ -1,12 +1,11 @@
 """The reference's products work in pieces, so a small file cannot multiply a tensor's size."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 
 import nnexec
 from tests.support import layers
+from tests.support.memory import tracing
 from tests.support.writer import write
 
 IMAGE = layers.activations((1, 128, 128, 32))
@@ -26,11 +25,7 @@ def test_a_large_layer_is_exact_within_six_wide_copies_of_its_output(name):
     (expected,) = nnexec.compile(model, drivers=["native"]).run(*inputs)
     run = nnexec.compile(model, drivers=["reference"]).run
     run(*inputs)
-    tracemalloc.start()
-    try:
+    with tracing() as traced:
         (result,) = run(*inputs)
-        _, peak = tracemalloc.get_traced_memory()
-    finally:
-        tracemalloc.stop()
     np.testing.assert_array_equal(result, expected)
-    assert peak <= 6 * 8 * result.size
+    assert traced.peak <= 6 * 8 * result.size
