@@ -7,6 +7,7 @@
 # A strip of int16 or float32 is one row.
 
 from libc.stdint cimport uint8_t
+from libc.string cimport memset
 
 cdef enum:
     TILE_PIXELS = 4
@@ -92,6 +93,15 @@ cdef inline void convolve_block(
     cdef vec tile[2 * TILE_PIXELS]
     cdef const Line* line = strips.line
     cdef const Narrowing* limits = strips.limits
+    cdef Line own_line
+    cdef Narrowing own_limits = limits[0]
+    # Copies can stay in registers, but of sixteen they would take some that the sums need.
+    if REGISTERS > 16:
+        if kind == BYTES and line:
+            own_line = line[0]
+        else:
+            memset(&own_line, 0, sizeof(Line))
+        line, limits = &own_line, &own_limits
     cdef Py_ssize_t last = max(to.rows - TILE_PIXELS, 0), x, row
     cdef uint8_t* start = to.start
     cdef int i

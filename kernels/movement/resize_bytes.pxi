@@ -72,11 +72,13 @@ cdef inline void blend_bytes(
     weigh_rows(record, band, lines, in_integers)
     while first < row.count:
         pixels = min(record.chunk_pixels, row.count - first)
-        for x in range(pixels):
-            out, column = blended + x * channels, row.columns[first + x]
-            if channels <= LANES:  # an image's few channels need no loop
+        if channels <= LANES:  # an image's few channels need no loop
+            for x in range(pixels):
+                out, column = blended + x * channels, row.columns[first + x]
                 blend_pixel(out, lines, below, column, channels, LANES, in_integers)
-            else:
+        else:
+            for x in range(pixels):
+                out, column = blended + x * channels, row.columns[first + x]
                 blend_pixel(out, lines, below, column, channels, channels, in_integers)
         for i from 0 <= i < pixels * channels by VECTOR_BYTES:
             packed = narrow(

@@ -1,6 +1,7 @@
 /* AVX-512 F, BW, DQ, VL and VNNI, as on Cascade Lake. It does without VBMI. */
 #define VECTOR_BYTES 64
 #define GROUP 4
+#define REGISTERS 32
 #define TILE_ROWS 8
 #define HAS_MASKED_STORE 1
 #define HAS_WIDE_SHUFFLE 1

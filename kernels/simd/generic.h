@@ -1,6 +1,7 @@
 /* Portable C. It groups bytes in fours, as VNNI does, so any machine tests that layout. */
 #define VECTOR_BYTES 16
 #define GROUP 4
+#define REGISTERS 16
 #define TILE_ROWS 3
 #define HAS_LINE_RESCALE 0
 #define HAS_MASKED_STORE 0

@@ -2,6 +2,7 @@
 #include <arm_neon.h>
 
 #define VECTOR_BYTES 16
+#define REGISTERS 32
 #define TILE_ROWS 8
 #define HAS_LINE_RESCALE 0
 #define HAS_MASKED_STORE 0

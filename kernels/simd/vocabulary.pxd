@@ -16,6 +16,7 @@ cdef extern from * nogil:
         LANES
         DOUBLE_LANES  # half as many
         GROUP  # the elements that `dot` multiplies in a lane: 4 bytes, or 2 words
+        REGISTERS  # for vectors
         TILE_ROWS  # a matrix tile is this many rows of two vectors
         HAS_LINE_RESCALE
         HAS_MASKED_STORE  # store_span is one instruction

@@ -1,5 +1,6 @@
 /* What avx2 and avxvnni share. */
 #define VECTOR_BYTES 32
+#define REGISTERS 16
 #define TILE_ROWS 6
 #define HAS_MASKED_STORE 0
 #define HAS_WIDE_SHUFFLE 0
