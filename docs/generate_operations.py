@@ -4,8 +4,6 @@ import textwrap
 from itertools import groupby
 from pathlib import Path
 
-import tflite
-
 from nnexec.graph import OperandType
 from nnexec.ops import ENTRIES
 from nnexec.ops.entry import Entry
@@ -13,6 +11,7 @@ from nnexec.ops.signature import Signature
 from nnexec.ops.slots import Slot, Slots
 from nnexec.ops.types import EXPERIMENTAL, TYPE_LEVELS
 from nnexec.ops.validation import file_form
+from nnexec.tflite.codes import OPERATORS
 from nnexec.tflite.operators import BUILTINS
 
 PAGE = Path(__file__).with_name("operations.md")
@@ -96,7 +95,7 @@ def _aliases() -> str:
 
 
 def _missing() -> str:
-    operators = sorted(set(tflite.BUILTIN_OPCODE2NAME.values()) - _NOT_OPERATORS)
+    operators = sorted(set(OPERATORS.values()) - _NOT_OPERATORS)
     entries = {name: each.entry for name, each in BUILTINS.items()}
     names = [name for name in operators if not file_form(entries.get(name) or name)]
     return textwrap.fill(f"{', '.join(names)}.", 100)

@@ -47,13 +47,11 @@ class SignatureDef:
 class Model:
     """A network. Subgraph 0 is the main one.
 
-    `gaps` names what its file holds and the graph cannot express. `relaxed` allows float32 to be
-    computed with float16's range and precision.
+    `relaxed` allows float32 to be computed with float16's range and precision.
     """
 
     name: str
     subgraphs: tuple[Subgraph, ...]
-    gaps: tuple[str, ...] = ()
     dialect: Dialect = Dialect.LITERT
     relaxed: bool = False
     signatures: Mapping[str, SignatureDef] = field(default_factory=dict)

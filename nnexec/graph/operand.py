@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
@@ -43,13 +44,29 @@ class OperandType(Enum):
     TENSOR_FLOAT64 = ("float64", np.float64)
     TENSOR_COMPLEX64 = ("complex64", np.complex64)
     TENSOR_COMPLEX128 = ("complex128", np.complex128)
+    TENSOR_BFLOAT16 = ("bfloat16", "bfloat16")
+    TENSOR_FLOAT8_E4M3FN = ("float8_e4m3fn", "float8_e4m3fn")
+    TENSOR_FLOAT8_E5M2 = ("float8_e5m2", "float8_e5m2")
+    TENSOR_STRING = ("string", np.object_)  # each element is a bytes object
+    # These have a scale and a zero point for each channel, or for each block.
+    TENSOR_QUANT8_GROUPED = ("grouped uint8", np.uint8)
+    TENSOR_QUANT8_GROUPED_SIGNED = ("grouped int8", np.int8)
+    TENSOR_QUANT16_GROUPED = ("grouped int16", np.int16)
     RESOURCE = ("resource", np.int32)  # the handle of a variable
     OPAQUE = ("opaque", np.object_)
 
-    def __init__(self, label: str, element: type) -> None:
-        self.label = label
-        self.dtype: np.dtype[Any] = np.dtype(element)
+    def __init__(self, label: str, element: type | str) -> None:
+        self.label, self._element = label, element
+        self.dtype_name = element if isinstance(element, str) else np.dtype(element).name
         self.is_tensor = self._name_.startswith("TENSOR_")
+
+    @cached_property
+    def dtype(self) -> np.dtype[Any]:
+        if isinstance(self._element, str):
+            import ml_dtypes  # it is slow to import, and few models need it
+
+            return cast(np.dtype[Any], np.dtype(getattr(ml_dtypes, self._element)))
+        return np.dtype(self._element)
 
     # Members are singletons, and Enum's own hash is a slow Python function.
     __hash__ = object.__hash__
@@ -68,11 +85,22 @@ class Lifetime(Enum):
 
 @dataclass(frozen=True, eq=False)
 class Quantization:
-    """real = scale * (stored - zero_point), with one scale, or one for each index of `axis`."""
+    """real = scale * (stored - zero_point).
 
-    scales: NDArray[np.float32]
+    There is one scale, or one for each index of `axis`, or one for each tile of shape `block`. The
+    blocks' scales form a grid of the tensor's rank, and keep the type of float that the file has.
+    `zero_points` has one for each scale, if they differ. `zero_point` is then 0.
+    """
+
+    scales: Array
     zero_point: int = 0
     axis: int | None = None
+    zero_points: Array | None = None
+    block: Shape | None = None
+
+    @property
+    def is_whole(self) -> bool:
+        return self.axis is None and self.block is None
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +108,10 @@ class Operand:
     """A constant's `value` is read-only: a copy, or a view into a pool. A scalar's shape is ().
 
     A file's tensor has its stored `shape`. If it has a `shape_signature`, that is None at the
-    dimensions that may vary.
+    dimensions that may vary. One that `has_rank` false may have any shape, whatever is stored.
+
+    `bits` is 4 or 2 for a file's int4, uint4 and int2, whose arrays have a byte for each value.
+    `lack` names what the file says of an OPAQUE operand that nnexec cannot express.
     """
 
     type: OperandType
@@ -91,6 +122,20 @@ class Operand:
     value: Array | None = field(default=None, repr=False)
     subgraph: int | None = field(default=None, repr=False)  # indexes Model.subgraphs
     shape_signature: DeclaredShape = field(default=None, repr=False)
+    bits: int = field(default=0, repr=False)
+    has_rank: bool = field(default=True, repr=False)
+    lack: str = field(default="", repr=False)
+
+    @property
+    def label(self) -> str:
+        """Its type, in the file's words."""
+        label, quantization = self.lack or self.type.label, self.quantization
+        if self.bits:
+            label = label.replace("int8", f"int{self.bits}")
+        if quantization and label.startswith("grouped"):
+            label = label.replace("grouped", "blockwise" if quantization.block else "per-channel")
+            return label if quantization.zero_points is None else f"{label} with zero points"
+        return label
 
     @property
     def is_fixed(self) -> bool:
@@ -119,7 +164,7 @@ class Operand:
     def scale(self) -> float:
         """The scale of a tensor that is quantized as a whole; otherwise 0."""
         quantization = self.quantization
-        if quantization is None or quantization.axis is not None:
+        if quantization is None or not quantization.is_whole:
             return 0.0
         return float(quantization.scales[0])
 

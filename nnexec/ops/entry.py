@@ -137,6 +137,11 @@ ENTRIES: dict[str, Entry] = {}
 CUSTOM_ENTRIES: dict[str, Entry] = {}  # what users have registered
 
 
+def find_entry(name: str) -> Entry | None:
+    """A user's comes first, since it may have been written before the operator was built in."""
+    return CUSTOM_ENTRIES.get(name) or ENTRIES.get(name)
+
+
 def _entry(name: str, rule: Rule) -> Entry:
     entry = ENTRIES.setdefault(name, Entry(name, rule))
     assert entry.rule is rule, f"{name} has two shape rules"

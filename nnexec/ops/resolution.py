@@ -11,7 +11,7 @@ from functools import lru_cache
 
 from nnexec.errors import ModelError, NnexecError
 from nnexec.graph import Array, Dialect, Lifetime, Operand, Operation, Shape, Subgraph
-from nnexec.ops.entry import CUSTOM_ENTRIES, ENTRIES, Arguments, require
+from nnexec.ops.entry import Arguments, find_entry, require
 from nnexec.ops.limits import DEFAULT_LIMITS, Limits, check_tensor
 from nnexec.ops.matching import match
 from nnexec.ops.node import AnyNode, Arithmetic, Node, Tensor
@@ -54,7 +54,9 @@ class Resolver:
     ) -> None:
         self._arithmetic, self._limits = arithmetic, limits
         self.position, self.operation = position, operation
-        self.entry = ENTRIES.get(operation.type) or CUSTOM_ENTRIES[operation.type]
+        entry = find_entry(operation.type)
+        assert entry is not None
+        self.entry = entry
         self._operands = operands
         self._is_nnapi, self._rules = dialect is Dialect.NNAPI, RULES[dialect]
         self._output_slots: Slots = ()

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from nnexec.errors import ModelError, UnsupportedError
 from nnexec.graph import Lifetime, Model, Operation, Subgraph
 from nnexec.ops.definitions.control import CALLS
-from nnexec.ops.definitions.variables import ASSIGN
-from nnexec.ops.entry import CUSTOM_ENTRIES, ENTRIES
+from nnexec.ops.definitions.variables import WITHOUT_OUTPUTS
+from nnexec.ops.entry import find_entry
 from nnexec.ops.signature import FileForm
 from nnexec.ops.types import F32, PER_CHANNEL
 
 
 def file_form(name: str) -> FileForm | None:
-    entry = ENTRIES.get(name) or CUSTOM_ENTRIES.get(name)
+    entry = find_entry(name)
     return entry.file_form if entry else None
 
 
@@ -38,19 +38,26 @@ def operation_lack(subgraph: Subgraph, operation: Operation) -> str | None:
     form = file_form(operation.type)
     if form is None:
         return operation.type
-    if operation.type in CALLS:  # they pass on any type
-        return None
+    if operation.type in CALLS:  # they pass on any type that can be held
+        lacks = (subgraph.operands[k].lack for k in (*operation.inputs, *operation.outputs))
+        return next((f"{operation.type} of {lack}" for lack in lacks if lack), None)
     data = data_inputs(subgraph, operation, form)
-    inputs = [subgraph.operands[index].type for index in _given(subgraph, data, form)]
-    outputs = [subgraph.operands[index].type for index in operation.outputs]
+    ends = [
+        [subgraph.operands[index] for index in side]
+        for side in (_given(subgraph, data, form), operation.outputs)
+    ]
+    inputs, outputs = ([each.type for each in side] for side in ends)
     for operand in (subgraph.operands[index] for index in (*data, *operation.outputs)):
         # Dynamic range layers and DEQUANTIZE subtract it, but quantized layers would not.
         if operand.type is PER_CHANNEL and operand.zero_point and outputs != [F32]:
             return f"{operation.type} with a zero point on per-channel int8"
     # A wrong count is the model's fault, which check_wiring reports.
-    if not outputs or not form.accepts_count(len(data)) or form.accepts_types(inputs, outputs):
+    if not outputs or not form.accepts_count(len(data)):
         return None
-    source, target = (" and ".join(dict.fromkeys(t.label for t in s)) for s in (inputs, outputs))
+    # Nothing keeps a result within the range of a narrow type.
+    if form.accepts_types(inputs, outputs) and not any(each.bits for each in ends[1]):
+        return None
+    source, target = (" and ".join(dict.fromkeys(each.label for each in side)) for side in ends)
     return f"{operation.type} from {source} to {target}"
 
 
@@ -61,9 +68,11 @@ def check_support(model: Model) -> None:
         for operation in subgraph.operations:
             if lack := operation_lack(subgraph, operation):
                 counts[lack] += 1
+        ends = (subgraph.operands[index] for index in (*subgraph.inputs, *subgraph.outputs))
+        counts.update({f"tensors of {each.lack}": 1 for each in ends if each.lack})
     lacks = [lack if count == 1 else f"{lack} ({count} times)" for lack, count in counts.items()]
-    if lacks or model.gaps:
-        raise UnsupportedError(f"not supported: {'; '.join([*lacks, *model.gaps])}")
+    if lacks:
+        raise UnsupportedError(f"not supported: {'; '.join(lacks)}")
 
 
 def check_wiring(subgraph: Subgraph, more_outputs: Sequence[int] = ()) -> None:
@@ -88,7 +97,7 @@ def check_wiring(subgraph: Subgraph, more_outputs: Sequence[int] = ()) -> None:
         if not form.accepts_count(len(data)):
             takes = ", ".join(form.data) or "none"
             raise ModelError(f"{where} has {len(data)} inputs, but takes {takes}")
-        if not operation.outputs and operation.type not in (*CALLS, ASSIGN):
+        if not operation.outputs and operation.type not in (*CALLS, *WITHOUT_OUTPUTS):
             raise ModelError(f"{where} has no outputs")
         for name, index in zip(form.data, data, strict=False):
             if (

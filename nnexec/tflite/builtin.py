@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from nnexec.errors import UnsupportedError
 from nnexec.ops.node import Activation
+from nnexec.tflite.flatbuffer import Table
 from nnexec.tflite.tensors import Parameter
 
 Named = dict[str, Parameter]
@@ -19,8 +20,13 @@ class Builtin(NamedTuple):
     entry: str = ""
 
 
-def fused_activation(options: Any) -> Named:
-    code = options.FusedActivationFunction()
+def fused_activation(options: Table) -> Named:
+    code = options.fused_activation_function
     if not Activation.NONE <= code <= Activation.RELU6:
         raise UnsupportedError(f"fused activation {code}")
     return {"activation": code}
+
+
+def fields(**names: str) -> Callable[[Table], Named]:
+    """Takes each parameter from the field of the given name."""
+    return lambda options: {key: getattr(options, name) for key, name in names.items()}

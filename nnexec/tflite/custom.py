@@ -9,10 +9,9 @@ import struct
 from typing import Any
 
 from nnexec.errors import ModelError
-from nnexec.tflite.flatbuffer import UINT64
+from nnexec.tflite.flatbuffer import Table
 
 CUSTOM = "custom operator"
-_OPTIONS, _LARGE_OFFSET, _LARGE_SIZE = 5, 9, 10  # the numbers of fields in Operator
 _MAX_DEPTH = 32
 
 
@@ -21,13 +20,12 @@ def custom_type(name: str) -> str:
     return f"{CUSTOM} {name!r}"
 
 
-def custom_options(operator: Any) -> bytes:
-    table = operator._tab
-    start, size = table.scalar(_LARGE_OFFSET, UINT64), table.scalar(_LARGE_SIZE, UINT64)
+def custom_options(operator: Table) -> bytes:
+    start, size = operator.large_custom_options_offset, operator.large_custom_options_size
     if start <= 1:
-        return bytes(table.raw(_OPTIONS))
-    data = table.file.span(start, size)
-    table.file.spend(size)
+        return bytes(operator.custom_options)
+    data = operator.file.span(start, size)
+    operator.file.spend(size)
     return bytes(data)
 
 

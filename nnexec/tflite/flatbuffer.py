@@ -1,20 +1,24 @@
 """Reads FlatBuffer tables within the file's bounds, and at a cost in proportion to its size.
 
-The generated bindings take microseconds for each field, so tensors are read here by field number,
-and the rest through `Table.bound`. An offset that leaves the file raises `struct.error`.
+A table's attributes are its fields, as `schema.py` lists them. An offset that leaves the file
+raises `struct.error`.
 """
 
 import struct
 from typing import Any
 
-import flatbuffers.table
 import numpy as np
 
 from nnexec.errors import ModelError
 from nnexec.graph import Array
+from nnexec.tflite.schema import TABLES
 
-INT8, UINT8, INT32, UINT32, UINT64 = (struct.Struct(f"<{code}") for code in "bBiIQ")
-_UINT16 = struct.Struct("<H")
+_CODES = dict(
+    zip(["bool", "i8", "u8", "u16", "i32", "u32", "i64", "u64", "f32"], "?bBHiIqQf", strict=True)
+)
+SCALARS = {name: struct.Struct(f"<{code}") for name, code in _CODES.items()}
+VECTORS = {"bytes": np.dtype("B")} | {f"[{k}]": np.dtype(f"<{code}") for k, code in _CODES.items()}
+_UINT16, _INT32, _UINT32 = SCALARS["u16"], SCALARS["i32"], SCALARS["u32"]
 _MAX_FIELDS = 32  # more than any table of the schema has
 _TABLE_BYTES = 8  # the least that a table of its own takes, with its place in a list
 _MAX_REPEATS = 2**14  # of tables in one list
@@ -30,8 +34,8 @@ class File:
         self._tables_left = len(content) // _TABLE_BYTES + 2**10
         self._bytes_left = 8 * len(content) + 2**20
 
-    def root(self) -> "Table":
-        return Table(self, UINT32.unpack_from(self.content)[0])
+    def root(self, kind: str = "Model") -> "Table":
+        return Table(self, _UINT32.unpack_from(self.content)[0], kind)
 
     def spend(self, size: int, tables: int = 0) -> None:
         self._bytes_left -= size
@@ -58,81 +62,66 @@ class File:
         return np.frombuffer(self.content, np.uint8, size, start)
 
 
-class Table(flatbuffers.table.Table):  # type: ignore[misc]
-    def __init__(self, file: File, position: int) -> None:
-        self.file, self.Bytes, self.Pos = file, file.content, position
-        self.offsets = file.vtable(position - INT32.unpack_from(file.content, position)[0])
+class Table:
+    """A vector of numbers reads as a tuple, and one of tables as a list. Absent ones are empty."""
 
-    def scalar(self, field: int, kind: struct.Struct) -> int:
-        offset = self.offsets[field]
-        return kind.unpack_from(self.Bytes, self.Pos + offset)[0] if offset else 0
+    __slots__ = ("fields", "file", "offsets", "position")
 
-    def table(self, field: int) -> "Table | None":
-        if not (offset := self.offsets[field]):
-            return None
-        at = self.Pos + offset
-        return Table(self.file, at + UINT32.unpack_from(self.Bytes, at)[0])
+    def __init__(self, file: File, position: int, kind: str) -> None:
+        self.file, self.position, self.fields = file, position, TABLES[kind].fields
+        self.offsets = file.vtable(position - _INT32.unpack_from(file.content, position)[0])
 
-    def extent(self, field: int, itemsize: int) -> tuple[int, int]:
+    def __getattr__(self, name: str) -> Any:
+        number, kind, default, _ = self.fields[name]
+        offset = self.offsets[number]
+        if scalar := SCALARS.get(kind):
+            if offset:
+                return scalar.unpack_from(self.file.content, self.position + offset)[0]
+            return bool(default) if kind == "bool" else float(default) if kind == "f32" else default
+        if kind == "bytes":
+            return self.array(name).tobytes()
+        if kind in VECTORS:
+            return tuple(self.array(name).tolist()) if offset else ()
+        return self._tables(name) if kind[0] == "[" else self.member(name, kind)
+
+    def member(self, name: str, kind: str) -> "Table | None":
+        """A union's table, which the caller has found to be of this kind."""
+        offset = self.offsets[self.fields[name].number]
+        return self._follow(self.position + offset, kind) if offset else None
+
+    def extent(self, name: str) -> tuple[int, int]:
         """A vector's start and length."""
-        if not (offset := self.offsets[field]):
+        number, kind, _, _ = self.fields[name]
+        if not (offset := self.offsets[number]):
             return 0, 0
-        at = self.Pos + offset
-        at += UINT32.unpack_from(self.Bytes, at)[0]
-        count: int = UINT32.unpack_from(self.Bytes, at)[0]
-        if at + 4 + count * itemsize > len(self.Bytes):
+        content, at = self.file.content, self.position + offset
+        at += _UINT32.unpack_from(content, at)[0]
+        count: int = _UINT32.unpack_from(content, at)[0]
+        if at + 4 + count * (VECTORS[kind].itemsize if kind in VECTORS else 4) > len(content):
             raise struct.error("a vector leaves the file")
         return at + 4, count
 
-    def array(self, field: int, dtype: np.dtype[Any]) -> Array:
-        start, count = self.extent(field, dtype.itemsize)
+    def array(self, name: str) -> Array:
+        """A vector of numbers, as a view of the file."""
+        (start, count), dtype = self.extent(name), VECTORS[self.fields[name].type]
         self.file.spend(count * dtype.itemsize)
-        return np.frombuffer(self.Bytes, dtype, count, start)
+        return np.frombuffer(self.file.content, dtype, count, start)
 
-    def integers(self, field: int) -> tuple[int, ...]:
-        start, count = self.extent(field, 4)
-        self.file.spend(4 * count)
-        return struct.unpack_from(f"<{count}i", self.Bytes, start)
+    def text(self, name: str) -> str:
+        return self.array(name).tobytes().decode(errors="replace")
 
-    def raw(self, field: int, itemsize: int = 1) -> bytes:
-        start, count = self.extent(field, itemsize)
-        self.file.spend(count * itemsize)
-        return self.file.content[start : start + count * itemsize]
+    def item(self, name: str, index: int) -> "Table":
+        """One of a vector of tables, which must be known to exist."""
+        return self._follow(self.extent(name)[0] + 4 * index, self.fields[name].type[1:-1])
 
-    def text(self, field: int) -> str:
-        return self.raw(field).decode(errors="replace")
+    def _follow(self, at: int, kind: str) -> "Table":
+        return Table(self.file, at + _UINT32.unpack_from(self.file.content, at)[0], kind)
 
-    def tables(self, field: int) -> "list[Table]":
-        start, count = self.extent(field, 4)
+    def _tables(self, name: str) -> "list[Table]":
+        (start, count), kind = self.extent(name), self.fields[name].type[1:-1]
         self.file.spend(0, count)
         if count > _MAX_REPEATS:  # padding would earn a file any allowance
-            targets = np.frombuffer(self.Bytes, "<u4", count, start) + 4 * np.arange(count)
+            targets = np.frombuffer(self.file.content, "<u4", count, start) + 4 * np.arange(count)
             if np.count_nonzero(np.diff(np.sort(targets)) == 0) > _MAX_REPEATS:
                 raise ModelError(_OUT_OF_PROPORTION)
-        offsets = struct.unpack_from(f"<{count}I", self.Bytes, start)
-        return [Table(self.file, start + 4 * k + offset) for k, offset in enumerate(offsets)]
-
-    def item(self, field: int, index: int) -> "Table":
-        """One of `tables(field)`, which must be known to exist."""
-        at = self.extent(field, 4)[0] + 4 * index
-        return Table(self.file, at + UINT32.unpack_from(self.Bytes, at)[0])
-
-    def bound(self, binding: type) -> Any:
-        """The table as an instance of a generated class."""
-        instance = binding()
-        instance._tab = self
-        return instance
-
-    # What the generated classes call.
-
-    def Offset(self, slot: int) -> int:
-        return self.offsets[slot // 2 - 2]
-
-    def Get(self, flags: Any, position: int) -> Any:
-        return flags.packer_type.unpack_from(self.Bytes, position)[0]
-
-    def GetVectorAsNumpy(self, flags: Any, offset: int) -> Array:
-        return self.array(self.offsets.index(offset), np.dtype(flags.packer_type.format))
-
-    def String(self, position: int) -> bytes:
-        return self.raw(self.offsets.index(position - self.Pos))
+        return [self._follow(at, kind) for at in range(start, start + 4 * count, 4)]

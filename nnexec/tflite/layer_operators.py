@@ -1,84 +1,86 @@
 """The options of the operators that have weights or windows."""
 
 import struct
-from typing import Any
 
 from nnexec.errors import ModelError, UnsupportedError
 from nnexec.ops.definitions import ssd
 from nnexec.ops.definitions.window import Padding
 from nnexec.ops.node import Activation
-from nnexec.tflite import schema
 from nnexec.tflite.builtin import Builtin, Named, fused_activation
+from nnexec.tflite.codes import TensorType
 from nnexec.tflite.custom import CUSTOM, custom_type, flex_map
+from nnexec.tflite.flatbuffer import Table
 
 
-def _window(options: Any) -> Named:
-    schemes = {schema.Padding.SAME: Padding.SAME, schema.Padding.VALID: Padding.VALID}
-    if options.Padding() not in schemes:
-        raise UnsupportedError(f"padding scheme {options.Padding()}")
+def window(options: Table) -> Named:
+    schemes = {0: Padding.SAME, 1: Padding.VALID}
+    if options.padding not in schemes:
+        raise UnsupportedError(f"padding scheme {options.padding}")
     return fused_activation(options) | {
-        "padding": int(schemes[options.Padding()]),
-        "stride_width": options.StrideW(),
-        "stride_height": options.StrideH(),
+        "padding": int(schemes[options.padding]),
+        "stride_width": options.stride_w,
+        "stride_height": options.stride_h,
     }
 
 
-def _convolution(options: Any) -> Named:
-    return _window(options) | {
-        "dilation_width": options.DilationWFactor(),
-        "dilation_height": options.DilationHFactor(),
+def _convolution(options: Table) -> Named:
+    return window(options) | {
+        "dilation_width": options.dilation_w_factor,
+        "dilation_height": options.dilation_h_factor,
     }
 
 
-def _sums(options: Any) -> Named:
-    return {"narrow_sums": options.QuantizedBiasType() == schema.TensorType.INT32}
+def _sums(options: Table) -> Named:
+    return {"narrow_sums": options.quantized_bias_type == TensorType.INT32}
 
 
-def _dynamic_range(options: Any) -> Named:
-    return {"asymmetric": options.AsymmetricQuantizeInputs()}
+def _dynamic_range(options: Table) -> Named:
+    return {"asymmetric": options.asymmetric_quantize_inputs}
 
 
-def _batch_matmul(options: Any) -> Named:
-    return _dynamic_range(options) | {"transpose_a": options.AdjX(), "transpose_b": options.AdjY()}
+def _batch_matmul(options: Table) -> Named:
+    return _dynamic_range(options) | {"transpose_a": options.adj_x, "transpose_b": options.adj_y}
 
 
-def _pool(options: Any) -> Named:
-    return _window(options) | {
-        "filter_width": options.FilterWidth(),
-        "filter_height": options.FilterHeight(),
+def _pool(options: Table) -> Named:
+    return window(options) | {
+        "filter_width": options.filter_width,
+        "filter_height": options.filter_height,
     }
 
 
-def _fully_connected(options: Any) -> Named:
-    if options.WeightsFormat():
+def _fully_connected(options: Table) -> Named:
+    if options.weights_format:
         raise UnsupportedError("shuffled weights")
+    if options.quant_spec:
+        raise UnsupportedError("a quant_spec")
     shared = fused_activation(options) | _sums(options) | _dynamic_range(options)
-    return shared | {"keep_dims": options.KeepNumDims()}
+    return shared | {"keep_dims": options.keep_num_dims}
 
 
-def _resize(options: Any) -> Named:
+def _resize(options: Table) -> Named:
     return {
-        "align_corners": options.AlignCorners(),
-        "half_pixel_centers": options.HalfPixelCenters(),
+        "align_corners": options.align_corners,
+        "half_pixel_centers": options.half_pixel_centers,
     }
 
 
-def _recurrent(options: Any) -> Named:
-    return _dynamic_range(options) | {"activation": options.FusedActivationFunction()}
+def _recurrent(options: Table) -> Named:
+    return _dynamic_range(options) | {"activation": options.fused_activation_function}
 
 
-def _lstm(options: Any) -> Named:
-    if hasattr(options, "KernelType") and options.KernelType() != schema.LSTMKernelType.FULL:
+def _lstm(options: Table) -> Named:
+    if "kernel_type" in options.fields and options.kernel_type:
         raise UnsupportedError("the basic kernel")
-    if hasattr(options, "DiagonalRecurrentTensors") and options.DiagonalRecurrentTensors():
+    if "diagonal_recurrent_tensors" in options.fields and options.diagonal_recurrent_tensors:
         raise UnsupportedError("diagonal recurrent weights")
-    clips = {"cell_clip": float(options.CellClip()), "projection_clip": float(options.ProjClip())}
+    clips = {"cell_clip": options.cell_clip, "projection_clip": options.proj_clip}
     return _recurrent(options) | clips
 
 
-def _sequence(options: Any) -> Named:
-    merges = hasattr(options, "MergeOutputs") and options.MergeOutputs()
-    return _recurrent(options) | {"time_major": options.TimeMajor(), "merge_outputs": merges}
+def _sequence(options: Table) -> Named:
+    merges = "merge_outputs" in options.fields and options.merge_outputs
+    return _recurrent(options) | {"time_major": options.time_major, "merge_outputs": merges}
 
 
 def _detector(options: bytes) -> Named:
@@ -123,10 +125,10 @@ BUILTINS = {
     "RESIZE_BILINEAR": Builtin("ResizeBilinearOptions", _resize, "data size"),
     "RESIZE_NEAREST_NEIGHBOR": Builtin("ResizeNearestNeighborOptions", _resize, "data size"),
     "RNN": Builtin("RNNOptions", _recurrent),
-    "SVDF": Builtin("SVDFOptions", lambda o: _recurrent(o) | {"rank": o.Rank()}),
+    "SVDF": Builtin("SVDFOptions", lambda o: _recurrent(o) | {"rank": o.rank}),
     "TRANSPOSE_CONV": Builtin(
         "TransposeConvOptions",
-        lambda o: _window(o) | _sums(o),
+        lambda o: window(o) | _sums(o),
         "output_shape weights input bias",
         "TRANSPOSE_CONV_2D",
     ),

@@ -1,62 +1,73 @@
 """A file's operators as operations: options become named parameter operands."""
 
-from typing import Any
-
 from nnexec.errors import ModelError, UnsupportedError
 from nnexec.graph import Operation
 from nnexec.ops.validation import file_form
-from nnexec.tflite import control_operators, layer_operators, schema, tensor_operators
+from nnexec.tflite import control_operators, layer_operators, stablehlo_operators, tensor_operators
 from nnexec.tflite.builtin import Builtin, Named
+from nnexec.tflite.codes import OPERATORS, VERSIONS
 from nnexec.tflite.custom import CUSTOM, custom_options, custom_type
-from nnexec.tflite.flatbuffer import INT32, File
-from nnexec.tflite.tensors import OperandTable, integers
+from nnexec.tflite.flatbuffer import File, Table
+from nnexec.tflite.schema import TABLES
+from nnexec.tflite.tensors import OperandTable
 
-BUILTINS = control_operators.BUILTINS | layer_operators.BUILTINS | tensor_operators.BUILTINS
+BUILTINS = (
+    control_operators.BUILTINS
+    | layer_operators.BUILTINS
+    | stablehlo_operators.BUILTINS
+    | tensor_operators.BUILTINS
+)
 
-_BUILTIN_CODE, _BUILTIN_OPTIONS = 3, 4  # the numbers of fields in OperatorCode and Operator
 # A root offset, a vtable with no fields, and a table: every option reads as its default.
-_EMPTY_TABLE = bytes([8, 0, 0, 0, 4, 0, 4, 0, 4, 0, 0, 0])
+EMPTY_TABLE = bytes([8, 0, 0, 0, 4, 0, 4, 0, 4, 0, 0, 0])
 # Without a table LiteRT's parser leaves every option 0, even the flags that default to true.
 # Dilations are the only other defaults that are not 0, and strides of 0 are refused anyway.
 _FALSE_WITHOUT_TABLE = ("by_shifts", "time_major")
-_OPERATOR_NAMES: dict[int, str] = {
-    code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()
-}
 
 
-def operator_code(entry: Any) -> int:
-    # The larger of the old and new fields counts. BuiltinCode() would ignore a small new one.
-    return int(max(entry._tab.scalar(_BUILTIN_CODE, INT32), entry.DeprecatedBuiltinCode()))
+def builtin_name(entry: Table) -> str:
+    """Of an OperatorCode. The larger of its old and new fields counts."""
+    code = max(entry.builtin_code, entry.deprecated_builtin_code)
+    return OPERATORS.get(code, f"builtin operator {code}")
 
 
-def operator_name(entry: Any) -> str:
-    if (code := operator_code(entry)) == schema.BuiltinOperator.CUSTOM:
-        return custom_type((entry.CustomCode() or b"").decode(errors="replace"))
-    return _OPERATOR_NAMES.get(code, f"builtin operator {code}")
+def operator_name(entry: Table) -> str:
+    name = builtin_name(entry)
+    return custom_type(entry.text("custom_code")) if name == "CUSTOM" else name
 
 
-def _read_options(operator: Any, builtin: Builtin) -> Named:
+def unknown_versions(entries: list[Table]) -> list[str]:
+    """A newer version may give an option or a type another meaning."""
+    found = {(builtin_name(each), each.version) for each in entries}
+    return [
+        f"{name} version {version}, over {VERSIONS[name]}"
+        for name, version in sorted(found)
+        if name != "CUSTOM" and version > VERSIONS.get(name, version)
+    ]
+
+
+def _read_options(operator: Table, builtin: Builtin) -> Named:
     if not builtin.options:
         return builtin.read(None)
     if builtin.options == CUSTOM:
         return builtin.read(custom_options(operator))
-    table, kind = operator._tab.table(_BUILTIN_OPTIONS), operator.BuiltinOptionsType()
-    binding = getattr(schema, builtin.options)
-    if table and kind == getattr(schema.BuiltinOptions, builtin.options):
-        return builtin.read(table.bound(binding))
-    defaults = builtin.read(File(_EMPTY_TABLE).root().bound(binding))
+    _, union, code = TABLES[builtin.options]
+    is_own = getattr(operator, f"{union}_type") == code
+    if is_own and (table := operator.member(union, builtin.options)):
+        return builtin.read(table)
+    defaults = builtin.read(File(EMPTY_TABLE).root(builtin.options))
     return defaults | {name: False for name in _FALSE_WITHOUT_TABLE if name in defaults}
 
 
 def read_operator(
-    operator: Any, outputs: tuple[int, ...], position: int, names: list[str], table: OperandTable
+    operator: Table, outputs: tuple[int, ...], position: int, names: list[str], table: OperandTable
 ) -> Operation:
-    code = operator.OpcodeIndex()
+    code = operator.opcode_index
     if code >= len(names):
         raise ModelError(f"operation {position} has operator code {code}, of {len(names)}")
-    operator._tab.file.spend(len(names[code]))  # messages repeat it
+    operator.file.spend(len(names[code]))  # messages repeat it
     name, where = names[code], f"operation {position} ({names[code]})"
-    given = integers(operator.InputsAsNumpy())
+    given = operator.inputs
     table.check_indices([*(index for index in given if index != -1), *outputs], where)
     inputs = [table.parameter(None) if index == -1 else index for index in given]
 
@@ -72,6 +83,8 @@ def read_operator(
         }
     except UnsupportedError as error:
         return Operation(f"{name} with {error}", tuple(inputs), outputs)
+    except OverflowError:
+        raise ModelError(f"{where} has an option that is too large for 32 bits") from None
 
     roles = builtin.inputs.split() or ["data"] * len(inputs)
     if len(inputs) > len(roles):

@@ -3,24 +3,19 @@
 import os
 import stat
 import struct
+import warnings
 from dataclasses import replace
 
 from nnexec._kernels.call import DefaultFloats
 from nnexec.errors import InputError, ModelError, NnexecError, guard_memory, out_of_memory
 from nnexec.graph import Model, SignatureDef, Subgraph
 from nnexec.ops.limits import DEFAULT_LIMITS, Limits, check_counts, given_limits
-from nnexec.tflite import schema
-from nnexec.tflite.flatbuffer import UINT32, File, Table
-from nnexec.tflite.operators import operator_name, read_operator
+from nnexec.tflite.flatbuffer import File, Table
+from nnexec.tflite.operators import operator_name, read_operator, unknown_versions
 from nnexec.tflite.storage import Storage
 from nnexec.tflite.tensors import OperandTable
 
 _SCHEMA_VERSION = 3
-# The numbers of fields in the schema's Model, SubGraph, Operator and SignatureDef.
-_VERSION, _CODES, _SUBGRAPHS, _BUFFERS, _SIGNATURES = 0, 1, 2, 4, 7
-_TENSORS, _INPUTS, _OUTPUTS, _OPERATORS, _NAME = range(5)
-_RESULTS, _INTERMEDIATES = 2, 8
-_KEY_INPUTS, _KEY_OUTPUTS, _KEY, _KEY_SUBGRAPH = 0, 1, 2, 4
 _LOOKALIKES = {
     b"version https://git-lfs": "it is a Git LFS pointer; `git lfs pull` fetches the model",
     b"\x08": "it looks like a protocol buffer, such as ONNX or a SavedModel; convert it to .tflite",
@@ -85,48 +80,48 @@ def _read_model(name: str, content: bytes, limits: Limits) -> Model:
     _check_identifier(content)
     file = File(content)
     root = file.root()
-    if (version := root.scalar(_VERSION, UINT32)) != _SCHEMA_VERSION:
-        raise ModelError(f"its schema version is {version}, not {_SCHEMA_VERSION}")
-    if not (graphs := root.tables(_SUBGRAPHS)):
+    if root.version != _SCHEMA_VERSION:
+        raise ModelError(f"its schema version is {root.version}, not {_SCHEMA_VERSION}")
+    if not (graphs := root.subgraphs):
         raise ModelError("it has no subgraph")
-    counts = [graph.extent(_TENSORS, 4)[1] for graph in graphs]
-    check_counts(sum(counts), sum(graph.extent(_OPERATORS, 4)[1] for graph in graphs), limits)
-    names = [operator_name(each.bound(schema.OperatorCode)) for each in root.tables(_CODES)]
-    storage = Storage(file, root.tables(_BUFFERS))
-    gaps: dict[str, None] = {}
-    subgraphs = tuple(_read_subgraph(each, storage, len(graphs), names, gaps) for each in graphs)
-    signatures = dict(_read_signature(each, counts) for each in root.tables(_SIGNATURES))
-    return Model(name, subgraphs, tuple(gaps), signatures=signatures)
+    counts = [graph.extent("tensors")[1] for graph in graphs]
+    check_counts(sum(counts), sum(graph.extent("operators")[1] for graph in graphs), limits)
+    codes, storage = root.operator_codes, Storage(file, root.buffers)
+    names = list(map(operator_name, codes))
+    subgraphs = tuple(_read_subgraph(each, storage, len(graphs), names) for each in graphs)
+    signatures = dict(_read_signature(each, counts) for each in root.signature_defs)
+    if newer := unknown_versions(codes):
+        message = f"{name}: it has operators newer than those that nnexec knows: {'; '.join(newer)}"
+        warnings.warn(message, stacklevel=4)
+    return Model(name, subgraphs, signatures=signatures)
 
 
 def _read_subgraph(
-    graph: Table, storage: Storage, subgraph_count: int, names: list[str], gaps: dict[str, None]
+    graph: Table, storage: Storage, subgraph_count: int, names: list[str]
 ) -> Subgraph:
-    inputs, outputs = graph.integers(_INPUTS), graph.integers(_OUTPUTS)
-    table = OperandTable(storage, subgraph_count, gaps)
-    operators = graph.tables(_OPERATORS)
-    results = [operator.integers(_RESULTS) for operator in operators]
+    inputs, outputs, operators = graph.inputs, graph.outputs, graph.operators
+    table = OperandTable(storage, subgraph_count)
+    results = [operator.outputs for operator in operators]
     written = {index for indices in results for index in indices}
-    table.read(graph.tables(_TENSORS), set(inputs), set(outputs), written)
+    table.read(graph.tensors, set(inputs), set(outputs), written)
     table.check_indices(inputs + outputs, "the list of inputs and outputs")
     operations = []
     for position, operator in enumerate(operators):
-        stored = operator.bound(schema.Operator)
-        operation = read_operator(stored, results[position], position, names, table)
-        if intermediates := operator.integers(_INTERMEDIATES):
+        operation = read_operator(operator, results[position], position, names, table)
+        if intermediates := operator.intermediates:
             table.check_indices(intermediates, f"operation {position} ({operation.type})")
             operation = replace(operation, intermediates=intermediates)
         operations.append(operation)
-    return Subgraph(tuple(table.operands), tuple(operations), inputs, outputs, graph.text(_NAME))
+    return Subgraph(tuple(table.operands), tuple(operations), inputs, outputs, graph.text("name"))
 
 
 def _read_signature(stored: Table, tensor_counts: list[int]) -> tuple[str, SignatureDef]:
-    key, subgraph = stored.text(_KEY), stored.scalar(_KEY_SUBGRAPH, UINT32)
+    key, subgraph = stored.text("signature_key"), stored.subgraph_index
     if subgraph >= len(tensor_counts):
         raise ModelError(f"signature {key!r} names subgraph {subgraph}, of {len(tensor_counts)}")
     inputs, outputs = (
-        {pair.text(0): pair.scalar(1, UINT32) for pair in stored.tables(field)}
-        for field in (_KEY_INPUTS, _KEY_OUTPUTS)
+        {pair.text("name"): pair.tensor_index for pair in pairs}
+        for pairs in (stored.inputs, stored.outputs)
     )
     for index in *inputs.values(), *outputs.values():
         if index >= tensor_counts[subgraph]:

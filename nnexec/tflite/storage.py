@@ -1,7 +1,8 @@
-"""The values of a file's constants: plain, packed in nibbles, or sparse."""
+"""The values of a file's constants: plain, packed in parts of bytes, strings, or sparse."""
 
 import math
 from collections.abc import Hashable
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,12 +10,11 @@ import numpy as np
 from nnexec.errors import ModelError, UnsupportedError
 from nnexec.graph import Array, Shape
 from nnexec.memory.identity import identity
-from nnexec.tflite.flatbuffer import INT8, INT32, UINT8, UINT64, File, Table
+from nnexec.memory.subbyte import packed_size, unpack
+from nnexec.tflite.flatbuffer import File, Table
 
-_BUFFER_DATA, _BUFFER_OFFSET, _BUFFER_SIZE = range(3)
-_TRAVERSAL_ORDER, _BLOCK_MAP, _DIM_METADATA = range(3)
-_FORMAT, _DENSE_SIZE, _SEGMENTS, _INDICES = 0, 1, 2, 4  # a union's type, and then its table
-_INDEX_TYPES: dict[int, np.dtype[Any]] = {1: np.dtype("i4"), 2: np.dtype("u2"), 3: np.dtype("u1")}
+_INDEX_VECTORS = {1: "Int32Vector", 2: "Uint16Vector", 3: "Uint8Vector"}
+_OBJECT_BYTES = 48  # that Python adds to each string
 
 
 class Level(NamedTuple):
@@ -31,21 +31,21 @@ class Sparsity(NamedTuple):
     levels: list[Level]
 
 
-def _index_vector(level: Table, field: int) -> Array:
-    dtype, holder = _INDEX_TYPES.get(level.scalar(field, UINT8)), level.table(field + 1)
-    if dtype is None or holder is None:
+def _index_vector(level: Table, name: str) -> Array:
+    kind = _INDEX_VECTORS.get(getattr(level, f"{name}_type"))
+    if not (kind and (holder := level.member(name, kind))):
         raise ModelError("a sparse dimension lacks its segments or indices")
-    return holder.array(0, dtype).astype(np.int64)
+    return holder.array("values").astype(np.int64)
 
 
 def read_sparsity(stored: Table) -> Sparsity:
     levels = [
-        Level(0, _index_vector(level, _SEGMENTS), _index_vector(level, _INDICES))
-        if level.scalar(_FORMAT, INT8)
-        else Level(level.scalar(_DENSE_SIZE, INT32))
-        for level in stored.tables(_DIM_METADATA)
+        Level(0, _index_vector(level, "array_segments"), _index_vector(level, "array_indices"))
+        if level.format
+        else Level(level.dense_size)
+        for level in stored.dim_metadata
     ]
-    return Sparsity(stored.integers(_TRAVERSAL_ORDER), stored.integers(_BLOCK_MAP), levels)
+    return Sparsity(stored.traversal_order, stored.block_map, levels)
 
 
 def _level_extents(sparsity: Sparsity, shape: Shape) -> list[tuple[int, int]]:
@@ -113,9 +113,9 @@ class Storage:
         if index >= len(self._buffers):
             raise ModelError(f"it names buffer {index}, of {len(self._buffers)}")
         buffer = self._buffers[index]
-        start, size = buffer.extent(_BUFFER_DATA, 1)
+        start, size = buffer.extent("data")
         if not size:
-            start, size = buffer.scalar(_BUFFER_OFFSET, UINT64), buffer.scalar(_BUFFER_SIZE, UINT64)
+            start, size = buffer.offset, buffer.size
             if start <= 1:
                 return None
         return self._file.span(start, size)
@@ -125,30 +125,46 @@ class Storage:
         self._claim(value.nbytes)  # many tensors may name one buffer, each in another form
         return value
 
-    def nibbles(self, data: Array, shape: Shape) -> Array:
-        """int4 as int8. The low half of a byte comes first."""
+    def subbyte(self, data: Array, dtype: np.dtype[Any], shape: Shape, bits: int) -> Array:
         size = math.prod(shape)
-        packed = _elements(data, np.dtype(np.int8), (size + 1) // 2, shape)
+        packed = _elements(data, np.dtype(np.uint8), packed_size(size, bits), shape)
         self._claim(size)
-        if (key := (identity(packed), shape)) in self._expanded:
-            return self._expanded[key]
-        pairs = np.empty((len(packed), 2), np.int8)
-        np.left_shift(packed, 4, out=pairs[:, 0])
-        pairs[:, 1] = packed
-        pairs >>= 4
-        value = self._expanded[key] = pairs.reshape(-1)[:size].reshape(shape)
-        value.flags.writeable = False
-        return value
+        if (key := (identity(packed), shape, dtype, bits)) not in self._expanded:
+            self._expanded[key] = unpack(packed, dtype, bits, size).reshape(shape)
+            self._expanded[key].flags.writeable = False
+        return self._expanded[key]
 
-    def sparse(self, data: Array, dtype: np.dtype[Any], shape: Shape, stored: Table) -> Array:
+    def strings(self, data: Array, shape: Shape) -> Array:
+        """The file has a count, the offset of each string and of the end, then the strings."""
+        count = math.prod(shape)
+        header = _elements(data, np.dtype("<i4"), count + 2 if count else 0, shape)
+        if count and header[0] != count:
+            raise ModelError(f"it has {header[0]} strings, but shape {list(shape)} needs {count}")
+        offsets = header[1:].astype(np.int64)
+        if count and (
+            (np.diff(offsets, prepend=header.nbytes) < 0).any() or offsets[-1] > data.size
+        ):
+            raise ModelError("its strings' offsets must rise, and stay within its bytes")
+        self._claim(data.size + _OBJECT_BYTES * count)
+        value = np.empty(count, object)
+        value[:] = [data[start:end].tobytes() for start, end in pairwise(offsets.tolist())]
+        value.flags.writeable = False
+        return value.reshape(shape)
+
+    def sparse(
+        self, data: Array, dtype: np.dtype[Any], shape: Shape, stored: Table, bits: int
+    ) -> Array:
         """As in LiteRT, what is not stored is 0, whatever the zero point."""
         self._claim(math.prod(filter(None, shape)) * dtype.itemsize + data.size)
+        key = identity(data), shape, dtype
+        if bits:
+            data = unpack(data, dtype, bits, data.size * 8 // bits)
         offsets = _sparse_offsets(read_sparsity(stored), shape, data.size // dtype.itemsize)
         value = np.zeros(shape, dtype)
         value.reshape(-1)[offsets] = _elements(data, dtype, len(offsets), shape)
         value.flags.writeable = False
         # Each tensor has indices of its own, so only the expansion shows whether they agree.
-        earlier = self._expanded.setdefault((identity(data), shape, dtype), value)
+        earlier = self._expanded.setdefault(key, value)
         return earlier if earlier is value or earlier.tobytes() == value.tobytes() else value
 
     def _claim(self, size: int) -> None:

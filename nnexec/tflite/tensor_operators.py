@@ -1,56 +1,46 @@
 """The options of the ordinary tensor operators."""
 
-from collections.abc import Callable
-from typing import Any
-
 from nnexec.errors import UnsupportedError
 from nnexec.ops.definitions.scattering import SEGMENTED
-from nnexec.tflite.builtin import Builtin, Named, fused_activation
-from nnexec.tflite.tensors import integers
+from nnexec.tflite.builtin import Builtin, Named, fields, fused_activation
+from nnexec.tflite.flatbuffer import Table
 
 
-def _axis(options: Any) -> Named:
-    return {"axis": options.Axis()}
+def _axis(options: Table) -> Named:
+    return {"axis": options.axis}
 
 
-def _fields(**getters: str) -> Callable[[Any], Named]:
-    """Reads each parameter with the schema's accessor of the given name."""
-    return lambda options: {name: getattr(options, getter)() for name, getter in getters.items()}
-
-
-def _sum(options: Any) -> Named:
-    return fused_activation(options) | {"by_shifts": options.PotScaleInt16()}
+def _sum(options: Table) -> Named:
+    return fused_activation(options) | {"by_shifts": options.pot_scale_int16}
 
 
 def _reducer(entry: str = "") -> Builtin:
-    return Builtin("ReducerOptions", _fields(keep_dims="KeepDims"), "data axes", entry)
+    return Builtin("ReducerOptions", fields(keep_dims="keep_dims"), "data axes", entry)
 
 
-def _unfused(options: Any) -> Named:
-    if options.FusedActivationFunction():
+def _unfused(options: Table) -> Named:
+    if options.fused_activation_function:
         raise UnsupportedError("a fused activation")
     return {}
 
 
-def _boundaries(options: Any) -> Named:
-    return {
-        "boundaries": b"" if options.BoundariesIsNone() else options.BoundariesAsNumpy().tobytes()
-    }
+def _boundaries(options: Table) -> Named:
+    return {"boundaries": options.array("boundaries").tobytes()}
 
 
-def _fake_quant(options: Any) -> Named:
-    if options.NarrowRange():
+def _fake_quant(options: Table) -> Named:
+    if options.narrow_range:
         raise UnsupportedError("a narrow range")
-    return _fields(low="Min", high="Max", bits="NumBits")(options)
+    return fields(low="min", high="max", bits="num_bits")(options)
 
 
-_STRIDED_SLICE = _fields(
-    begin_mask="BeginMask",
-    end_mask="EndMask",
-    shrink_axis_mask="ShrinkAxisMask",
-    ellipsis_mask="EllipsisMask",
-    new_axis_mask="NewAxisMask",
-    offset="Offset",
+_STRIDED_SLICE = fields(
+    begin_mask="begin_mask",
+    end_mask="end_mask",
+    shrink_axis_mask="shrink_axis_mask",
+    ellipsis_mask="ellipsis_mask",
+    new_axis_mask="new_axis_mask",
+    offset="offset",
 )
 
 BUILTINS = {
@@ -62,25 +52,25 @@ BUILTINS = {
     "BUCKETIZE": Builtin("BucketizeOptions", _boundaries),
     "CONCATENATION": Builtin("ConcatenationOptions", lambda o: _unfused(o) | _axis(o)),
     "CUMSUM": Builtin(
-        "CumsumOptions", _fields(exclusive="Exclusive", reverse="Reverse"), "data axis"
+        "CumsumOptions", fields(exclusive="exclusive", reverse="reverse"), "data axis"
     ),
-    "DEPTH_TO_SPACE": Builtin("DepthToSpaceOptions", _fields(block_size="BlockSize")),
+    "DEPTH_TO_SPACE": Builtin("DepthToSpaceOptions", fields(block_size="block_size")),
     "DIV": Builtin("DivOptions", fused_activation),
     "ELU": Builtin(read=lambda _: {"alpha": 1.0}),
     "EXPAND_DIMS": Builtin(inputs="data axis"),
     "FAKE_QUANT": Builtin("FakeQuantOptions", _fake_quant),
     "FILL": Builtin(inputs="shape data"),
-    "GATHER": Builtin("GatherOptions", _fields(axis="Axis", batch_axes="BatchDims")),
-    "GELU": Builtin("GeluOptions", _fields(approximate="Approximate")),
+    "GATHER": Builtin("GatherOptions", fields(axis="axis", batch_axes="batch_dims")),
+    "GELU": Builtin("GeluOptions", fields(approximate="approximate")),
     "L2_NORMALIZATION": Builtin("L2NormOptions", _unfused),
-    "LEAKY_RELU": Builtin("LeakyReluOptions", _fields(alpha="Alpha")),
+    "LEAKY_RELU": Builtin("LeakyReluOptions", fields(alpha="alpha")),
     "LOCAL_RESPONSE_NORMALIZATION": Builtin(
         "LocalResponseNormalizationOptions",
-        _fields(radius="Radius", bias="Bias", alpha="Alpha", beta="Beta"),
+        fields(radius="radius", bias="bias", alpha="alpha", beta="beta"),
     ),
     "LOG_SOFTMAX": Builtin(read=lambda _: {"beta": 1.0}),
     "MEAN": _reducer(),
-    "MIRROR_PAD": Builtin("MirrorPadOptions", _fields(mode="Mode"), "data paddings"),
+    "MIRROR_PAD": Builtin("MirrorPadOptions", fields(mode="mode"), "data paddings"),
     "MUL": Builtin("MulOptions", fused_activation),
     "ONE_HOT": Builtin("OneHotOptions", _axis, "data depth data data"),
     "PACK": Builtin("PackOptions", _axis),
@@ -88,23 +78,21 @@ BUILTINS = {
     "PADV2": Builtin(inputs="data paddings data", entry="PAD"),
     **{f"REDUCE_{name}": _reducer() for name in ("ALL", "ANY", "MAX", "MIN", "PROD")},
     "RELU_N1_TO_1": Builtin(entry="RELU1"),
-    "RESHAPE": Builtin(
-        "ReshapeOptions", lambda o: {"shape": integers(o.NewShapeAsNumpy())}, "data shape"
-    ),
+    "RESHAPE": Builtin("ReshapeOptions", lambda o: {"shape": o.new_shape}, "data shape"),
     "REVERSE_SEQUENCE": Builtin(
-        "ReverseSequenceOptions", _fields(batch_axis="BatchDim", axis="SeqDim")
+        "ReverseSequenceOptions", fields(batch_axis="batch_dim", axis="seq_dim")
     ),
     "REVERSE_V2": Builtin(inputs="data axis", entry="REVERSE"),
     "RFFT2D": Builtin(inputs="data lengths"),
     "SCATTER_ND": Builtin(inputs="data data shape"),
     "SLICE": Builtin(inputs="data begin size"),
-    "SOFTMAX": Builtin("SoftmaxOptions", _fields(beta="Beta")),
+    "SOFTMAX": Builtin("SoftmaxOptions", fields(beta="beta")),
     "SPACE_TO_BATCH_ND": Builtin(inputs="data block_shape paddings"),
-    "SPACE_TO_DEPTH": Builtin("SpaceToDepthOptions", _fields(block_size="BlockSize")),
+    "SPACE_TO_DEPTH": Builtin("SpaceToDepthOptions", fields(block_size="block_size")),
     "SPARSE_TO_DENSE": Builtin(inputs="data shape data data"),
     "SPLIT": Builtin(inputs="axis data"),
     "SPLIT_V": Builtin(inputs="data sizes axis"),
-    "SQUEEZE": Builtin("SqueezeOptions", lambda o: {"axes": integers(o.SqueezeDimsAsNumpy())}),
+    "SQUEEZE": Builtin("SqueezeOptions", lambda o: {"axes": o.squeeze_dims}),
     "STRIDED_SLICE": Builtin("StridedSliceOptions", _STRIDED_SLICE, "data begin end strides"),
     "SUB": Builtin("SubOptions", _sum),
     "SUM": _reducer("REDUCE_SUM"),

@@ -271,7 +271,7 @@ def per_channel(zero_point):
 @pytest.mark.parametrize(
     ("layer", "error", "cause"),
     [
-        (per_channel(np.arange(37)), UnsupportedError, "other than int8 with one zero point"),
+        (per_channel(np.arange(37)), UnsupportedError, "per-channel int8 with zero points"),
         (per_channel(128), ModelError, "operand 1 't1': it needs one zero point in -128..127"),
         (
             with_zero_point(conv_2d(activations((1, 2, 2, 3)), 4), 5),

@@ -18,7 +18,9 @@ unpack_root() {
     version=$(readlink "$root/usr/bin/python3")
     "$python" -m pip install --quiet --target "$root/wheels" --only-binary :all: \
         --python-version "${version#python}" --platform manylinux_2_28_aarch64 \
-        --platform manylinux2014_aarch64 numpy flatbuffers tflite pillow pytest hypothesis
+        --platform manylinux2014_aarch64 numpy flatbuffers ml_dtypes pillow pytest hypothesis
+    # The tests write files with LiteRT's schema, which is plain Python.
+    "$python" -m pip install --quiet --target "$root/wheels" --no-deps ai-edge-litert==2.4.1
     # Bytecode is portable, and quicker to write here if the versions are the same.
     "$python" -m compileall -qq "$root/usr/lib/$version" || true
     touch "$root/complete"

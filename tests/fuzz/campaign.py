@@ -36,6 +36,7 @@ def attempt(sort, seeds, number):
     with warnings.catch_warnings():
         warnings.simplefilter("error")  # a DriverWarning hides an exception
         warnings.simplefilter("ignore", nnexec.OverflowWarning)
+        warnings.filterwarnings("ignore", ".* operators newer than")
         try:
             SORTS[sort][0](trial, seed)
         except nnexec.NnexecError as error:

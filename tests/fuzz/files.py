@@ -9,11 +9,13 @@ import numpy as np
 
 import nnexec
 from nnexec.runtime.signatures import ends
-from nnexec.tflite.flatbuffer import Table
+from nnexec.tflite.flatbuffer import SCALARS, VECTORS, Table
+from nnexec.tflite.schema import TABLES
 from tests.fuzz import values
 from tests.fuzz.trial import LIMITS, filled
 
 _INT32 = np.dtype("i4")
+_OPTIONS = {id(each.fields) for each in TABLES.values() if each.union}
 
 
 @functools.cache
@@ -35,26 +37,20 @@ def _places(content):
         if count:
             places[kind][position, np.dtype(dtype), count] = None
 
-    def scalar(table, field, kind):
-        if table.offsets[field]:
-            add("field", table.Pos + table.offsets[field], kind.format)
+    def field(table, name):
+        number, kind, *_ = table.fields[name]
+        if kind in SCALARS and table.offsets[number]:
+            is_option = id(table.fields) in _OPTIONS
+            at = table.position + table.offsets[number]
+            add("option" if is_option else "field", at, SCALARS[kind].format)
 
-    def vector(kind, table, field, dtype):
-        start, count = table.extent(field, dtype.itemsize)
-        add(kind, start, dtype, count)
-        add("length", start - 4, _INT32, bool(start))
+    def vector(table, name):
+        (start, count), kind = table.extent(name), table.fields[name].type
+        if name != "name":
+            add(kind, start, VECTORS[kind], count)
+            add("length", start - 4, _INT32, bool(start))
 
-    def raw(table, field, itemsize=1):
-        if itemsize == 8:
-            vector("zero point", table, field, np.dtype("i8"))
-
-    with (
-        spy("scalar", scalar),
-        spy("Get", lambda table, flags, at: add("option", at, flags.packer_type.format)),
-        spy("integers", lambda table, field: vector("list", table, field, _INT32)),
-        spy("array", lambda table, field, dtype: vector(dtype.kind, table, field, dtype)),
-        spy("raw", raw),
-    ):
+    with spy("__getattr__", field), spy("array", vector):
         model = nnexec.load(content)
     for operand in (each for graph in model.subgraphs for each in graph.operands):
         if (value := operand.value) is not None and 0 <= value.ctypes.data - base < len(content):

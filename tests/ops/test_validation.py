@@ -18,15 +18,15 @@ def test_one_message_lists_every_lack():
     content = write(
         Operator("Mystery", [X], [Y]),
         Operator("Mystery", [Y], [Z]),
-        Operator("SKIP_GRAM", [Z], [Tensor((2,), "STRING")]),
+        Operator("CONCAT_EMBEDDINGS", [Z], [Tensor((2,), "VARIANT")]),
         Operator("SQRT", [Tensor((2,), np.int32)], [Tensor((2,), np.int32)]),
         Operator("ADD", [X, X], [Tensor((2,))], fused_activation_function=4),
     )
     with pytest.raises(nnexec.UnsupportedError) as refusal:
         compiled(content)
     assert str(refusal.value) == (
-        "<bytes>: not supported: custom operator 'Mystery' (2 times); SKIP_GRAM; "
-        "SQRT from int32 to int32; ADD with fused activation 4; string tensors"
+        "<bytes>: not supported: custom operator 'Mystery' (2 times); CONCAT_EMBEDDINGS; "
+        "SQRT from int32 to int32; ADD with fused activation 4; tensors of variant"
     )
 
 

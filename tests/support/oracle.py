@@ -36,6 +36,16 @@ class Oracle:
         """
         return self._ask("_play", content, calls, list(keep))
 
+    def resolves(self, content):
+        """Whether LiteRT has a kernel for each of the file's operators, at its version."""
+        try:
+            self._ask("_load", content)
+        except RefusedError as error:
+            return "Didn't find op" not in str(error)
+        except AbortedError:
+            pass
+        return True
+
     def micro(self, content, calls):
         """TFLite Micro's outputs for each of several lists of inputs."""
         return self._ask("_micro", content, calls)
@@ -85,6 +95,10 @@ def _open(content, keep):
     )
 
 
+def _load(content):
+    _open(content, ())
+
+
 def _interpret(content, inputs, keep):
     interpreter = _open(content, keep)
     interpreter.allocate_tensors()
@@ -108,11 +122,11 @@ def _play(content, calls, keep):
 
 
 def _micro(content, calls):
-    import tflite
+    from ai_edge_litert.schema_py_generated import Model
     from tflite_micro import runtime
 
     interpreter, replies = runtime.Interpreter.from_bytes(content, arena_size=2**24), []
-    count = tflite.Model.GetRootAs(content).Subgraphs(0).OutputsLength()
+    count = Model.GetRootAs(content).Subgraphs(0).OutputsLength()
     for inputs in calls:
         for position, array in enumerate(inputs):
             interpreter.set_input(array, position)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-import tflite
+from ai_edge_litert.schema_py_generated import BuiltinOptions
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
@@ -97,7 +97,7 @@ def test_int16_sums_use_shifts_only_with_a_table_of_their_own(oracle, monkeypatc
     )
     assert not np.array_equal(rescaled, shifted)
     if table == "of another type":
-        monkeypatch.setattr(tflite.BuiltinOptions, f"{name.title()}Options", 21)  # MulOptions
+        monkeypatch.setattr(BuiltinOptions, f"{name.title()}Options", 21)  # MulOptions
     content = with_options(operator, {} if table == "absent" else {"fused_activation_function": 0})
     expected = shifted if table == "without the flag" else rescaled
     assert_same(oracle.run(content, inputs), expected)

@@ -84,7 +84,7 @@ def test_a_truncated_file_is_refused(content):
 
 
 @pytest.mark.parametrize("seed", range(4))
-@pytest.mark.filterwarnings("ignore::nnexec.OverflowWarning")
+@pytest.mark.filterwarnings("ignore::nnexec.OverflowWarning", "ignore:.* operators newer than")
 def test_mutants_run_or_raise_our_own_errors(content, seed):
     rng, survivors = np.random.default_rng(seed), 0
     for _ in range(400):

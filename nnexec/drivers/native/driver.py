@@ -25,8 +25,6 @@ OPTIMIZATIONS = (*SWITCHES, WINOGRAD)
 _MAX_TENSOR_BYTES = 2**31 - 1
 _MAX_RANK = 16
 
-_DTYPE_NAMES = {each: each.dtype.name for each in OperandType}  # NumPy is slow to work them out
-
 
 class NativeDriver:
     name = "native"
@@ -68,7 +66,7 @@ class PreparedNative:
         return [self._step(job, footprint) for job in jobs]
 
     def _step(self, job: Job, footprint: PlanFootprint) -> Step:
-        dtype, name = _DTYPE_NAMES[job.covers[0].input.operand.type], NativeDriver.name
+        dtype, name = job.covers[0].input.operand.type.dtype_name, NativeDriver.name
         if needs_repacking(job):
             label = f"{dtype}_repacking_{job.node.type.lower()}_{self._build}"
             call = HostCall(partial(RepackingLayer, job, self._target))

@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from nnexec.arithmetic.dynamic_range import centered_weights, is_dynamic_range, weight_scales
-from nnexec.drivers.reference.checks import check_data, check_indices
+from nnexec.drivers.reference.checks import check_data
 from nnexec.drivers.reference.driver import implements
 from nnexec.drivers.reference.farmhash import fingerprint64
 from nnexec.drivers.reference.philox import random_fractions
@@ -14,17 +13,6 @@ from nnexec.ops.definitions.lookup import Projection
 from nnexec.ops.node import AnyNode, Node
 
 _BYTES_AT_ONCE = 2**24  # of keys to hash
-
-
-@implements("EMBEDDING_LOOKUP")
-def embedding_lookup(node: AnyNode, lookups: Array, values: Array) -> Array:
-    check_indices(node, "lookups", lookups, len(values))
-    rows = values.take(lookups, axis=0)
-    if not is_dynamic_range(node.output, node.inputs[1]):
-        return rows
-    scales = np.broadcast_to(weight_scales(node.inputs[1]), len(values))[lookups]
-    reals: Array = (centered_weights(rows, node.inputs[1], np.float32).T * scales).T
-    return reals
 
 
 @implements("HASHTABLE_LOOKUP")

@@ -2,11 +2,10 @@
 
 from enum import IntEnum
 
-from nnexec.ops.entry import Arguments, Resolved, litert, nnapi, require, require_rank
+from nnexec.ops.entry import Arguments, Resolved, nnapi, require
 from nnexec.ops.limits import MAX_RANK
-from nnexec.ops.node import QUANT8
 from nnexec.ops.sizes import measure
-from nnexec.ops.types import F16, F32, FLOATS, I32, PER_CHANNEL, QS8, QU8, STORABLE
+from nnexec.ops.types import F32, FLOATS, I32, QU8
 
 _SIGNATURE_BITS = 32
 
@@ -15,30 +14,6 @@ class Projection(IntEnum):
     SPARSE_DEPRECATED = 1  # the bits of each hash function as one number
     DENSE = 2  # each bit alone
     SPARSE = 3  # one number again, with the function's index above the bits
-
-
-@litert(
-    "EMBEDDING_LOOKUP",
-    data="lookups values",
-    typings=[
-        *((I32, kind, kind) for kind in STORABLE),
-        *((I32, kind, F32) for kind in (QU8, QS8, PER_CHANNEL)),
-    ],
-)
-@nnapi(
-    "EMBEDDING_LOOKUP",
-    inputs=f"lookups: I32 rank 1, values: T rank 2..{MAX_RANK}",
-    outputs="output: T like values",
-    types=[*FLOATS, I32, *QUANT8],
-    levels={I32: 3, QU8: 3, F16: 4},
-)
-def embedding_lookup(arguments: Arguments) -> Resolved:
-    lookups, values = arguments.data
-    require_rank(lookups, 1)
-    require(len(values.shape) > 1, f"its values, {values}, needs rank 2 or more")
-    if (quantization := values.operand.quantization) and arguments.outputs[0].type is F32:
-        require(not quantization.axis, f"its values, {values}, needs one scale or one for each row")
-    return Resolved(None, [(*lookups.shape, *values.shape[1:])])
 
 
 @nnapi(

@@ -4,6 +4,7 @@ from nnexec.graph import OperandType
 from nnexec.ops.entry import Arguments, Resolved, litert
 
 HANDLE, READ, ASSIGN = "VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE"
+WITHOUT_OUTPUTS = (ASSIGN,)
 
 _RESOURCE = OperandType.RESOURCE
 _VALUES = [(kind,) for kind in OperandType if kind.is_tensor]

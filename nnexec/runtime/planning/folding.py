@@ -68,7 +68,9 @@ def _description(operand: Operand) -> Hashable:
         operand.type,
         operand.shape,
         contents,
-        by and (by.scales.tobytes(), by.zero_point, by.axis),
+        operand.bits,
+        by and (by.scales.tobytes(), by.zero_point, by.axis, by.block),
+        by and by.zero_points is not None and by.zero_points.tobytes(),
     )
 
 

@@ -26,7 +26,7 @@ from nnexec.program.plan import Variables
 
 Forms = frozenset[Any]  # as in `State`
 
-_TYPES = {kind.dtype: kind for kind in OperandType if kind.is_tensor}
+_TYPES = {kind.dtype_name: kind for kind in OperandType if kind.is_tensor}
 FLAG = np.empty(0, bool)
 
 
@@ -53,7 +53,7 @@ def initial_value(operand: Operand) -> TensorBuffer:
 
 
 def plain_tensor(dtype: np.dtype[Any], shape: Shape) -> Tensor:
-    return Tensor(None, Operand(_TYPES[dtype], shape, Lifetime.TEMPORARY_VARIABLE), shape)
+    return Tensor(None, Operand(_TYPES[dtype.name], shape, Lifetime.TEMPORARY_VARIABLE), shape)
 
 
 def tensors_for(forms: Forms) -> dict[Hashable, Tensor]:

@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from tflite import TensorType
+from ai_edge_litert.schema_py_generated import TensorType
 
 from tests.support.layers import convolution, window
 from tests.support.strategies.drawing import REAL, centered, family
