@@ -2,27 +2,25 @@
 
 import numpy as np
 
-from nnexec.arithmetic.fixedpoint import centered, rescale, round_away, store, to_multiplier
+from nnexec.arithmetic.fixedpoint import (
+    centered,
+    clamp_range,
+    rescale,
+    round_away,
+    store,
+    to_multiplier,
+)
+from nnexec.arithmetic.quantization import dequantize, spread
 from nnexec.drivers.reference.driver import implements
 from nnexec.graph import Array
 from nnexec.ops.node import AnyNode, Node, Tensor
-
-
-def _scales(tensor: Tensor, rank: int) -> Array:
-    """In a shape that broadcasts against the tensor's values."""
-    quantization = tensor.operand.quantization
-    assert quantization is not None
-    if quantization.axis is None:
-        return quantization.scales.reshape(())
-    return quantization.scales.reshape(-1, *[1] * (rank - 1 - quantization.axis))
 
 
 def real_values(values: Array, tensor: Tensor) -> Array:
     """What a quantized tensor's stored values stand for, in float32. Others are as they are."""
     if tensor.operand.quantization is None or tensor.dtype.itemsize > 2:
         return values
-    real: Array = centered(values, tensor).astype(np.float32) * _scales(tensor, values.ndim)
-    return real
+    return dequantize(values, tensor.operand.quantization)
 
 
 @implements("QUANTIZE")
@@ -30,12 +28,17 @@ def quantize(node: AnyNode, values: Array) -> Array:
     if node.input.is_quantized:
         ratio = to_multiplier(node.input.scale / node.output.scale)
         return store(rescale(centered(values, node.input), ratio), node.output)
-    steps = values.astype(np.float32, copy=False) / _scales(node.output, values.ndim)
-    return store(round_away(np.nan_to_num(steps)), node.output)
+    assert node.output.operand.quantization is not None
+    shape, scales, zero_points = spread(node.output.operand.quantization, values.shape)
+    steps = values.reshape(shape).astype(np.float32, copy=False) / scales
+    stored: Array = np.clip(
+        round_away(np.nan_to_num(steps)) + zero_points, *clamp_range(node.output)
+    )
+    return stored.reshape(values.shape)
 
 
 @implements("DEQUANTIZE")
-def dequantize(node: AnyNode, values: Array) -> Array:
+def dequantize_(node: AnyNode, values: Array) -> Array:
     return real_values(values, node.input)
 
 

@@ -16,6 +16,7 @@ from nnexec.ops.types import (
     F32,
     F64,
     FLOATS,
+    GROUPED,
     I8,
     I16,
     I32,
@@ -150,7 +151,9 @@ def select(arguments: Arguments) -> Resolved:
 @litert(
     "QUANTIZE", data="input", typings=[*product([F32, *QUANTIZED], QUANTIZED), (F32, PER_CHANNEL)]
 )
-@litert("DEQUANTIZE", data="input", typings=product([*QUANTIZED, PER_CHANNEL, F16], [F32]))
+@litert(
+    "DEQUANTIZE", data="input", typings=product([*QUANTIZED, PER_CHANNEL, *GROUPED, F16], [F32])
+)
 @nnapi("RELU", "RELU1", "RELU6", inputs=_UP_TO_4D, outputs="output: T like input", types=REALS)
 @nnapi(
     "LOGISTIC",
@@ -188,7 +191,7 @@ def unary(arguments: Arguments) -> Resolved:
             "on int16 it needs zero points of 0 and an output scale of 1/32768",
         )
     for operand in source.operand, output:
-        if not arguments.is_nnapi and operand.type is PER_CHANNEL:
+        if not arguments.is_nnapi and operand.type in (PER_CHANNEL, *GROUPED):
             require(operand.shape == source.shape, f"its scales are for shape {operand.shape}")
     return Resolved(None, [source.shape])
 
