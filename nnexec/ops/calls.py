@@ -1,15 +1,28 @@
 """Checks a file's subgraphs, and the operations and signatures that join them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from graphlib import CycleError, TopologicalSorter
+from typing import NamedTuple
 
 from nnexec.errors import ModelError, NnexecError, UnsupportedError
 from nnexec.graph import Model, Operand, OperandType, Operation, Subgraph
-from nnexec.ops.definitions.control import CALL_ONCE, CALLS
+from nnexec.ops.definitions.control import CALL_ONCE, CALLS, COMPOSITE
 from nnexec.ops.definitions.variables import ASSIGN, HANDLE, READ
 from nnexec.ops.entry import require
 from nnexec.ops.limits import MAX_NESTING, Limits, check_counts
 from nnexec.ops.validation import check_wiring
+
+
+class Size(NamedTuple):
+    operations: int
+    operands: int
+
+
+def calls_in(graph: Subgraph) -> Iterator[tuple[Operation, int]]:
+    """Each operation that calls a subgraph, with each one that it calls."""
+    for operation in graph.operations:
+        callees = (graph.operands[index].subgraph for index in operation.inputs)
+        yield from ((operation, number) for number in callees if number is not None)
 
 
 def check_nesting(model: Model, most: int = MAX_NESTING) -> list[int]:
@@ -31,6 +44,26 @@ def check_nesting(model: Model, most: int = MAX_NESTING) -> list[int]:
     return list(depths)
 
 
+def expanded_size(model: Model) -> Size:
+    """What composites add to the subgraphs that hold them. An operand counts at each mention."""
+    added: dict[int, Size] = {}
+    whole: dict[int, Size] = {}
+    opened = {0, *(each.subgraph for each in model.signatures.values())}
+    for number in check_nesting(model):
+        graph = model.subgraphs[number]
+        calls = list(calls_in(graph))
+        opened.update(callee for each, callee in calls if each.type != COMPOSITE)
+        added[number] = _total([whole[callee] for each, callee in calls if each.type == COMPOSITE])
+        mentions = sum(len(k.inputs + k.outputs + k.intermediates) for k in graph.operations)
+        own = Size(len(graph.operations), mentions + len(graph.inputs + graph.outputs))
+        whole[number] = _total([own, added[number]])
+    return _total([added[number] for number in opened])
+
+
+def _total(sizes: Sequence[Size]) -> Size:
+    return Size(sum(each.operations for each in sizes), sum(each.operands for each in sizes))
+
+
 def check_size(model: Model, limits: Limits) -> None:
     """Calls can double the work at each level with no loop, so a subgraph counts at each call."""
     graphs = model.subgraphs
@@ -49,6 +82,9 @@ def check_size(model: Model, limits: Limits) -> None:
             called = [counts[each] for each in callees if each is not None]
             counts[number] += max(called, default=0) if operation.type == "IF" else sum(called)
     limits._check("operations", max(counts.values()), "its calls expand to {} operations")
+    size = expanded_size(model)
+    limits._check("operations", size.operations, "its composites expand to {} operations")
+    limits._check("operands", size.operands, "its composites expand to {} operands")
 
 
 def check_file(model: Model) -> None:
@@ -75,7 +111,7 @@ def check_file(model: Model) -> None:
 
 
 def _dtypes(operands: Sequence[Operand]) -> list[str]:
-    return ["resource" if o.type is OperandType.RESOURCE else o.dtype.name for o in operands]
+    return ["resource" if o.type is OperandType.RESOURCE else o.type.dtype_name for o in operands]
 
 
 def _check_callee(name: str, callee: Subgraph, takes: list[str], gives: list[str]) -> None:
@@ -97,6 +133,8 @@ def _check_operation(model: Model, subgraph: Subgraph, operation: Operation) -> 
         require(inputs[0] == "bool", f"its condition is {inputs[0]}, not bool")
         _check_callee("then_branch", callees[0], inputs[1:], outputs)
         _check_callee("else_branch", callees[1], inputs[1:], outputs)
+    elif kind == COMPOSITE:
+        _check_callee("decomposition", callees[0], inputs[:-3], outputs)  # less its options
     elif kind == "WHILE":
         require(inputs == outputs, f"it takes {inputs}, but gives {outputs}")
         _check_callee("condition", callees[0], inputs, ["bool"])

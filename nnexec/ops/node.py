@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from nnexec.graph import Array, Operand, OperandType, Shape
+from nnexec.graph.composite import Origin, name_operation
 
 Params = TypeVar("Params")
 _Item = TypeVar("_Item")
@@ -81,6 +82,7 @@ class Node(Generic[Params]):
     names: tuple[str, ...] = ()  # of the inputs
     arithmetic: Arithmetic = Arithmetic.LITERT
     is_nnapi: bool = False  # for the few operations that the dialects compute differently
+    origin: Origin | None = None  # in a composite, whose position is then the `index`
 
     @property
     def input(self) -> Tensor:
@@ -95,7 +97,7 @@ class Node(Generic[Params]):
         return dict(zip(self.names, items, strict=True))
 
     def __repr__(self) -> str:
-        return f"operation {self.index} ({self.type})"
+        return name_operation(self.index, self.type, self.origin)
 
 
 AnyNode = Node[Any]

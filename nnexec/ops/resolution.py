@@ -11,6 +11,7 @@ from functools import lru_cache
 
 from nnexec.errors import ModelError, NnexecError
 from nnexec.graph import Array, Dialect, Lifetime, Operand, Operation, Shape, Subgraph
+from nnexec.graph.composite import Origin, name_operation
 from nnexec.ops.entry import Arguments, find_entry, require
 from nnexec.ops.limits import DEFAULT_LIMITS, Limits, check_tensor
 from nnexec.ops.matching import match
@@ -51,9 +52,10 @@ class Resolver:
         dialect: Dialect,
         arithmetic: Arithmetic = Arithmetic.LITERT,
         limits: Limits = DEFAULT_LIMITS,
+        origin: Origin | None = None,
     ) -> None:
         self._arithmetic, self._limits = arithmetic, limits
-        self.position, self.operation = position, operation
+        self.position, self.operation, self.origin = position, operation, origin
         entry = find_entry(operation.type)
         assert entry is not None
         self.entry = entry
@@ -68,7 +70,13 @@ class Resolver:
             self.slots = _file_slots(self.entry.file_form, len(operation.inputs))
 
     def __repr__(self) -> str:
-        return f"operation {self.position} ({self.operation.type})"
+        return name_operation(self.position, self.operation.type, self.origin)
+
+    def node(
+        self, kind: str, params: object, inputs: Sequence[Tensor], outputs: Sequence[Tensor]
+    ) -> AnyNode:
+        """One that does some of the operation's work, though its rule did not ask for it."""
+        return Node(self.position, kind, params, (*inputs,), (*outputs,), origin=self.origin)
 
     def needed_values(self, tensors: Tensors) -> list[int]:
         """The operands whose tensors lack a `value` that the shapes depend on."""
@@ -148,6 +156,7 @@ class Resolver:
             labels,
             is_nnapi=self._is_nnapi and not self.operation.from_file,
             arithmetic=self._arithmetic,
+            origin=self.origin,
         )
         return [*nodes, node, *after]
 
@@ -168,7 +177,7 @@ class Resolver:
         return named, names
 
     def _transpose(self, source: Tensor, permutation: tuple[int, ...], target: Tensor) -> AnyNode:
-        return Node(self.position, "TRANSPOSE", permutation, (source,), (target,))
+        return self.node("TRANSPOSE", permutation, [source], [target])
 
     def _outputs(self, shapes: Sequence[Shape]) -> list[Tensor]:
         outputs = []

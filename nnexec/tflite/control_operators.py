@@ -1,8 +1,17 @@
-"""The options of a file's control flow and resource variables."""
+"""The options of a file's control flow, composites and resource variables."""
 
+from typing import Any
+
+import numpy as np
+
+from nnexec.errors import ModelError
+from nnexec.graph import Operand
 from nnexec.tflite.builtin import Builtin, Named
+from nnexec.tflite.custom import flex_map
 from nnexec.tflite.flatbuffer import Table
 from nnexec.tflite.tensors import Callee
+
+_FLEXBUFFERS = 0
 
 
 def _branches(options: Table) -> Named:
@@ -19,6 +28,31 @@ def _loop(options: Table) -> Named:
     }
 
 
+def _composite(options: Table) -> Named:
+    attributes, is_flex = (
+        options.composite_attributes,
+        options.composite_attributes_format == _FLEXBUFFERS,
+    )
+    return {
+        "name": options.name,
+        "version": options.version,
+        "attributes": attributes if is_flex else None,
+        "decomposition": Callee(options.decomposition_subgraph_index),
+    }
+
+
+def composite_name(name: Operand) -> str:
+    return np.asarray(name.value).tobytes().decode(errors="replace")
+
+
+def composite_attributes(attributes: Operand) -> dict[str, Any] | None:
+    """None if they cannot be read. That is no fault, since the decomposition does not need them."""
+    try:
+        return None if attributes.value is None else flex_map(attributes.value.tobytes())
+    except ModelError:
+        return None
+
+
 def _variable(options: Table) -> Named:
     """Handles in any subgraphs name one variable if both of their names agree."""
     container, name = options.container, options.shared_name
@@ -30,6 +64,7 @@ BUILTINS = {
     "CALL_ONCE": Builtin("CallOnceOptions", lambda o: {"body": Callee(o.init_subgraph_index)}),
     "IF": Builtin("IfOptions", _branches),
     "READ_VARIABLE": Builtin(inputs="variable"),
+    "STABLEHLO_COMPOSITE": Builtin("StableHLOCompositeOptions", _composite),
     "VAR_HANDLE": Builtin("VarHandleOptions", _variable),
     "WHILE": Builtin("WhileOptions", _loop),
 }

@@ -1,4 +1,4 @@
-"""IF, WHILE and CALL_ONCE. The runtime calls their subgraphs, so no driver sees them."""
+"""The operations that call subgraphs. The runtime makes the calls, so no driver sees them."""
 
 from collections.abc import Sequence
 
@@ -10,8 +10,8 @@ from nnexec.ops.entry import Arguments, Resolved, litert, nnapi, require
 from nnexec.ops.resolution import format_shape
 from nnexec.ops.signature import Declaration
 
-CALL_ONCE = "CALL_ONCE"
-CALLS = ("IF", "WHILE", CALL_ONCE)
+CALL_ONCE, COMPOSITE = "CALL_ONCE", "STABLEHLO_COMPOSITE"
+CALLS = ("IF", "WHILE", CALL_ONCE, COMPOSITE)
 
 _ANY = [(kind,) for kind in OperandType if kind.is_tensor]  # `calls.py` checks a file's
 
@@ -23,11 +23,14 @@ def same_kind(a: Operand, b: Operand) -> bool:
     ours, theirs = a.quantization, b.quantization
     if ours is None or theirs is None:
         return True
-    return ours.axis == theirs.axis and np.array_equal(ours.scales, theirs.scales)
+    if (ours.axis, ours.block) != (theirs.axis, theirs.block):
+        return False
+    grids = (ours.scales, theirs.scales), (ours.zero_points, theirs.zero_points)
+    return all(np.array_equal(np.asarray(x), np.asarray(y)) for x, y in grids)
 
 
 def _spell(operand: Operand) -> str:
-    text = f"{operand.type.label} {format_shape(operand.shape)}"
+    text = f"{operand.label} {format_shape(operand.shape)}"
     if operand.scale or operand.zero_point:
         text += f" with scale {operand.scale:g} and zero point {operand.zero_point}"
     return text
@@ -88,6 +91,13 @@ def _check_while(declaration: Declaration) -> None:
 
 
 @litert(CALL_ONCE, data="", parameters="body", typings=(), data_dependent=True)
+@litert(
+    COMPOSITE,
+    data="inputs*",
+    parameters="name version attributes decomposition",
+    typings=_ANY,
+    data_dependent=True,
+)
 @litert("IF", data="inputs*", parameters="then_branch else_branch", typings=_ANY)
 @litert("WHILE", data="arguments*", parameters="condition body", typings=_ANY)
 @nnapi(

@@ -32,7 +32,7 @@ def inline(tracer: "Tracer", resolver: Resolver) -> None:
     if kind == CALL_ONCE:
         _call_once(tracer, place, *callees)
         return
-    step = subgraph.step(kind.lower(), [resolver.position])
+    step = subgraph.call_step(resolver)
     step.place = tracer.place
     tracer.trace.items.append(step)
     arguments = list(map(tracer.optional, subgraph.arguments(resolver)))

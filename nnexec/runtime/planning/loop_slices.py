@@ -18,7 +18,7 @@ import numpy as np
 from nnexec.graph import Array
 from nnexec.ops.definitions.control import same_kind
 from nnexec.ops.definitions.indexing import Gather
-from nnexec.ops.node import Activation, AnyNode, Node, Tensor
+from nnexec.ops.node import Activation, AnyNode, Tensor
 from nnexec.ops.resolution import Resolver, Tensors
 from nnexec.ops.tensors import constant, temporary
 from nnexec.runtime.planning.control_flow import DynamicError
@@ -168,11 +168,11 @@ class LoopSlices:
         assert start.base
         corners = np.zeros((whole.shape[axis] - length + 1, len(shape)), start.base.dtype)
         corners[:, axis] = np.arange(len(corners))
-        nodes = self._gather(resolver.position, constant(start.base, corners), 0, start, 1)
+        nodes = self._gather(resolver, constant(start.base, corners), 0, start, 1)
         corner = temporary(start.base, (len(shape),))
-        nodes.append(Node(resolver.position, "RESHAPE", None, nodes[-1].outputs, (corner,)))
+        nodes.append(resolver.node("RESHAPE", None, nodes[-1].outputs, (corner,)))
         inputs = whole, rows, corner
-        return [*nodes, Node(resolver.position, "DYNAMIC_UPDATE_SLICE", None, inputs, node.outputs)]
+        return [*nodes, resolver.node("DYNAMIC_UPDATE_SLICE", None, inputs, node.outputs)]
 
     def _window(self, resolver: Resolver, parameters: dict[str, list[Index]]) -> list[AnyNode]:
         """A slice of fixed size: a GATHER along each axis on which it moves, then the rest."""
@@ -218,10 +218,10 @@ class LoopSlices:
             length = slices[axis].stop
             if not (0 < length <= source.shape[axis] and source.size):  # or no guard would run
                 raise DynamicError
-            nodes += self._gather(resolver.position, source, axis, start, length)
+            nodes += self._gather(resolver, source, axis, start, length)
             source = nodes[-1].output
         if source.size == node.output.size and all((each.step or 1) > 0 for each in slices):
-            return [*nodes, Node(resolver.position, "RESHAPE", None, (source,), node.outputs)]
+            return [*nodes, resolver.node("RESHAPE", None, (source,), node.outputs)]
         return [*nodes, replace(node, inputs=(source,))]
 
     def _probe(self, resolver: Resolver, replaced: Tensors) -> AnyNode:
@@ -232,17 +232,17 @@ class LoopSlices:
         return node
 
     def _gather(
-        self, position: int, source: Tensor, axis: int, start: Index, length: int
+        self, resolver: Resolver, source: Tensor, axis: int, start: Index, length: int
     ) -> list[AnyNode]:
         assert start.base
         indices = temporary(start.base, (1,))
-        nodes: list[AnyNode] = [Node(position, "RESHAPE", None, (start.base,), (indices,))]
+        nodes = [resolver.node("RESHAPE", None, (start.base,), (indices,))]
         if (start.offset, length) != (0, 1):
             offsets = constant(indices, np.arange(length, dtype=indices.dtype) + start.offset)
             inputs, indices = (indices, offsets), temporary(indices, (length,))
-            nodes.append(Node(position, "ADD", Activation.NONE, inputs, (indices,)))
+            nodes.append(resolver.node("ADD", Activation.NONE, inputs, (indices,)))
         shape: Sequence[int] = [*source.shape[:axis], length, *source.shape[axis + 1 :]]
         result = temporary(source, tuple(shape))
-        nodes.append(Node(position, "GATHER", Gather(axis, 0), (source, indices), (result,)))
+        nodes.append(resolver.node("GATHER", Gather(axis, 0), (source, indices), (result,)))
         self._guards.add(nodes[-1])
         return nodes

@@ -35,7 +35,7 @@ class Partitioner:
         # Between the native and the reference driver, a change costs nothing.
         self.has_devices = not all(isinstance(d, NativeDriver | ReferenceDriver) for d in drivers)
         self._rankings: dict[OperandType, Sequence[Driver]] = {}
-        self._dropped: dict[int, Mapping[int, str]] = {}
+        self._dropped: dict[tuple[int, int], Mapping[int, str]] = {}
         self._prepared = prepared
 
     def claimants(self, nodes: Sequence[AnyNode]) -> list[Driver]:
@@ -95,7 +95,7 @@ class Partitioner:
         return self._rankings[kind]
 
     def _refusal(self, driver: Driver, node: AnyNode) -> str | None:
-        if (level := driver.feature_level) and (why := self._beyond(level).get(node.index)):
+        if (level := driver.feature_level) and (why := self._why_beyond(level, node)):
             return f"it is outside the slice at the driver's level, {int(level)} ({why})"
         try:
             return driver.refusal(node)
@@ -103,16 +103,21 @@ class Partitioner:
             self._excuse(driver, f"answer for {node}", error)
             return "it failed"
 
-    def _beyond(self, level: int) -> Mapping[int, str]:
-        """The operations that the subgraph's slice drops, with the reasons."""
-        if level not in self._dropped:
+    def _why_beyond(self, level: int, node: AnyNode) -> str | None:
+        if node.origin is None or node.origin.position is None:
+            return self._beyond(level, self._number).get(node.index)
+        return self._beyond(level, node.origin.composite.decomposition).get(node.origin.position)
+
+    def _beyond(self, level: int, number: int) -> Mapping[int, str]:
+        """The operations that a subgraph's slice drops, with the reasons."""
+        if (key := (level, number)) not in self._dropped:
             if len(self._model.subgraphs) == 1:
-                self._dropped[level] = slicing.slice(self._model, level).dropped
+                self._dropped[key] = slicing.slice(self._model, level).dropped
             else:  # the runtime runs IF and WHILE, so no driver needs a slice that holds them
-                findings = enumerate(survey(self._model).findings(self._number))
+                findings = enumerate(survey(self._model).findings(number))
                 reasons = ((k, each.level.refusal(level)) for k, each in findings)
-                self._dropped[level] = {k: why for k, why in reasons if why}
-        return self._dropped[level]
+                self._dropped[key] = {k: why for k, why in reasons if why}
+        return self._dropped[key]
 
     def _excuse(self, driver: Driver, task: str, error: Exception) -> None:
         """Warns if the work may go to another driver, and otherwise raises."""

@@ -5,7 +5,7 @@ from threading import RLock
 
 from nnexec.drivers.protocol import Driver, Options, Prepared
 from nnexec.graph import Array, Model
-from nnexec.ops.calls import check_nesting
+from nnexec.ops.calls import check_nesting, expanded_size
 from nnexec.ops.limits import Limits, check_held_bytes
 from nnexec.ops.node import Tensor
 from nnexec.ops.resolution import Resolver, Tensors
@@ -31,7 +31,7 @@ def _can_inline(model: Model, most_operations: int) -> bool:
         graph = model.subgraphs[number]
         callees = (graph.operands[k].subgraph for each in graph.operations for k in each.inputs)
         sizes[number] = len(graph.operations) + sum(sizes[k] for k in callees if k is not None)
-    own = sum(len(graph.operations) for graph in model.subgraphs)
+    own = sum(len(graph.operations) for graph in model.subgraphs) + expanded_size(model).operations
     return max(sizes.values()) <= min(_MOST_GROWTH * own + _SMALL_PROGRAM, most_operations)
 
 

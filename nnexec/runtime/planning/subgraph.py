@@ -1,6 +1,6 @@
 """What is known of a subgraph before any shapes are: its constants, variables and operations."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 from nnexec.arithmetic.overflow import warn_of_overflow
 from nnexec.drivers.protocol import Options
@@ -11,6 +11,7 @@ from nnexec.ops.node import AnyNode, Node
 from nnexec.ops.resolution import Resolver, constant_tensors
 from nnexec.ops.rules import RULES
 from nnexec.program.plan import Step
+from nnexec.runtime.planning.composites import Expansion
 from nnexec.runtime.planning.folding import Derivation, Folder, parameters_of
 from nnexec.runtime.planning.gathering import gather_around
 from nnexec.runtime.planning.partition import Partitioner
@@ -19,7 +20,10 @@ RUNTIME = "runtime"  # in place of a driver's name
 
 
 class FoldedSubgraph:
-    """`operands` has the folded constants, and `resolvers` lacks the operations that gave them."""
+    """`operands` has the folded constants, and `resolvers` lacks the operations that gave them.
+
+    Both have the contents of the subgraph's composites too.
+    """
 
     def __init__(
         self, model: Model, number: int, options: Options, folder: Folder, partitioner: Partitioner
@@ -27,13 +31,12 @@ class FoldedSubgraph:
         self.number, self.rules, self.partitioner = number, RULES[model.dialect], partitioner
         graph = model.subgraphs[number]
         self.inputs, self.outputs, self._operations = graph.inputs, graph.outputs, graph.operations
-        self.operands = operands = list(graph.operands)
+        expansion = Expansion(model, number)
+        self.operands = operands = expansion.operands
         self.constants = constant_tensors(operands)
         self.resolvers = [
-            Resolver(
-                operands, position, operation, model.dialect, options.arithmetic, options.limits
-            )
-            for position, operation in enumerate(graph.operations)
+            Resolver(operands, k, each, model.dialect, options.arithmetic, options.limits, origin)
+            for k, each, origin in expansion.operations
         ]
         if self.rules.folds_constants:
             self.resolvers = folder.fold(self.resolvers, operands, self.constants)
@@ -41,16 +44,14 @@ class FoldedSubgraph:
         self.fixed = {k for k, each in enumerate(operands) if each.lifetime is Lifetime.NO_VALUE}
         self.fixed.update(self.constants)
         self.derivation = Derivation(self.resolvers, self.fixed)
-        self.variables = {
-            k: (number, k) for k, each in enumerate(operands) if each.lifetime is Lifetime.VARIABLE
-        }
+        self.variables = expansion.variables()
         self.has_state = bool(self.variables) or any(
-            each.type in (READ, ASSIGN, CALL_ONCE) for each in graph.operations
+            each.operation.type in (READ, ASSIGN, CALL_ONCE) for each in self.resolvers
         )
         if partitioner.has_devices and not self.has_state:
             self.resolvers = gather_around(self.resolvers, list(map(self.is_cut, self.resolvers)))
         self._name = model.name + (f": subgraph {number}" if number else "")
-        self._examined: set[int] = set()
+        self._examined: set[Hashable] = set()
 
     def is_cut(self, resolver: Resolver) -> bool:
         """Whether the operation's results may have shapes that only its inputs' values decide."""
@@ -72,9 +73,15 @@ class FoldedSubgraph:
     def examine(self, nodes: Sequence[AnyNode]) -> None:
         """Warns of each operation once, however many plans hold it."""
         for node in nodes:
-            if node.index not in self._examined:
+            if (node.index, node.origin) not in self._examined:
                 warn_of_overflow(node, self._name)
-        self._examined.update(node.index for node in nodes)
+        self._examined.update((node.index, node.origin) for node in nodes)
+
+    def call_step(self, resolver: Resolver) -> Step:
+        """Stands for an operation that calls subgraphs."""
+        kind = resolver.operation.type
+        node = resolver.node(kind, None, (), ())
+        return Step(kind.lower(), RUNTIME, (node,), (), (), subgraph=self.number)
 
     def step(self, name: str, positions: Sequence[int], driver: str = RUNTIME) -> Step:
         """Stands for operations that no driver has specialized."""

@@ -10,7 +10,7 @@ from nnexec.errors import ExecutionError, ModelError
 from nnexec.graph import Array, Lifetime
 from nnexec.ops.definitions.control import CALLS
 from nnexec.ops.definitions.variables import ASSIGN, READ
-from nnexec.ops.node import AnyNode, Node, Tensor
+from nnexec.ops.node import AnyNode, Tensor
 from nnexec.ops.resolution import Resolver, Tensors
 from nnexec.ops.tensors import temporary
 from nnexec.program.plan import Item, View
@@ -162,7 +162,7 @@ class Tracer:
         key, variables = resource_key(handle.value), self.trace.variables
         if given:
             variables[key] = temporary(given[0], given[0].shape)
-            return Node(resolver.position, ASSIGN, None, (given[0],), (variables[key],))
+            return resolver.node(ASSIGN, None, given, [variables[key]])
         (index,) = resolver.operation.outputs
         if key not in variables:
             raise ModelError(f"{resolver}: its variable, {handle}, has not been assigned a value")
@@ -173,7 +173,7 @@ class Tracer:
 
     def _read(self, resolver: Resolver, value: Tensor, index: int) -> AnyNode:
         self.tensors[index] = Tensor(index, self.subgraph.operands[index], value.shape)
-        return Node(resolver.position, READ, None, (value,), (self.tensors[index],))
+        return resolver.node(READ, None, [value], [self.tensors[index]])
 
     def _may_fold(self, resolver: Resolver) -> bool:
         """What follows from shapes and, in a called subgraph, from arguments that are known."""

@@ -35,7 +35,7 @@ class Control(ABC):
         schedule: Callable[[int], Callee],
     ) -> None:
         self.reads, self.writes = subgraph.arguments(resolver), resolver.operation.outputs
-        self.steps = [subgraph.step(resolver.operation.type.lower(), [resolver.position])]
+        self.steps = [subgraph.call_step(resolver)]
         self._subgraph, self._numbers = subgraph, subgraph.callees(resolver)
         self._callees = list(map(schedule, self._numbers))
         varying = {k: at for at, k in enumerate(self.reads) if k not in subgraph.fixed}
