@@ -4,6 +4,7 @@ from nnexec.ops.definitions import (
     blocks,
     control,
     convolution,
+    convolution_3d,
     detection,
     elementwise,
     embedding,
@@ -25,6 +26,7 @@ from nnexec.ops.definitions import (
     sparse,
     spectral,
     ssd,
+    suppression,
     variables,
 )
 from nnexec.ops.entry import ENTRIES
@@ -34,6 +36,7 @@ __all__ = [
     "blocks",
     "control",
     "convolution",
+    "convolution_3d",
     "detection",
     "elementwise",
     "embedding",
@@ -55,5 +58,6 @@ __all__ = [
     "sparse",
     "spectral",
     "ssd",
+    "suppression",
     "variables",
 ]

@@ -30,6 +30,11 @@ def _convolution(options: Table) -> Named:
     }
 
 
+def _convolution_3d(options: Table) -> Named:
+    depth = {"stride_depth": options.stride_d, "dilation_depth": options.dilation_d_factor}
+    return _convolution(options) | depth
+
+
 def _sums(options: Table) -> Named:
     return {"narrow_sums": options.quantized_bias_type == TensorType.INT32}
 
@@ -117,11 +122,17 @@ BUILTINS = {
         "BidirectionalSequenceLSTMOptions", lambda o: _lstm(o) | _sequence(o)
     ),
     "CONV_2D": Builtin("Conv2DOptions", lambda o: _convolution(o) | _sums(o)),
+    "CONV_3D": Builtin("Conv3DOptions", _convolution_3d),
+    "CONV_3D_TRANSPOSE": Builtin(
+        "Conv3DOptions", _convolution_3d, "output_shape weights input bias"
+    ),
     "DEPTHWISE_CONV_2D": Builtin("DepthwiseConv2DOptions", _convolution),
     "FULLY_CONNECTED": Builtin("FullyConnectedOptions", _fully_connected),
     "L2_POOL_2D": Builtin("Pool2DOptions", _pool),
     "LSTM": Builtin("LSTMOptions", _lstm),
     "MAX_POOL_2D": Builtin("Pool2DOptions", _pool),
+    "NON_MAX_SUPPRESSION_V4": Builtin(inputs="data data max_output_size data data"),
+    "NON_MAX_SUPPRESSION_V5": Builtin(inputs="data data max_output_size data data data"),
     "RESIZE_BILINEAR": Builtin("ResizeBilinearOptions", _resize, "data size"),
     "RESIZE_NEAREST_NEIGHBOR": Builtin("ResizeNearestNeighborOptions", _resize, "data size"),
     "RNN": Builtin("RNNOptions", _recurrent),

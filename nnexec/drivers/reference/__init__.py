@@ -6,6 +6,7 @@ from nnexec.drivers.reference import (
     choices,
     conversion,
     convolution,
+    convolution_3d,
     detection,
     elementwise,
     embedding,
@@ -24,6 +25,7 @@ from nnexec.drivers.reference import (
     sparse,
     spectral,
     ssd,
+    suppression,
     unary,
 )
 from nnexec.drivers.reference.driver import ReferenceDriver, evaluate
@@ -35,6 +37,7 @@ __all__ = [
     "choices",
     "conversion",
     "convolution",
+    "convolution_3d",
     "detection",
     "elementwise",
     "embedding",
@@ -54,5 +57,6 @@ __all__ = [
     "sparse",
     "spectral",
     "ssd",
+    "suppression",
     "unary",
 ]

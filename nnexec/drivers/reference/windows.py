@@ -18,7 +18,7 @@ class Tap(NamedTuple):
     inputs: Region
 
 
-def _axis_taps(axis: Axis, size: int) -> Iterator[tuple[int, slice, slice]]:
+def axis_taps(axis: Axis, size: int) -> Iterator[tuple[int, slice, slice]]:
     tap = 0
     while tap < axis.taps:
         offset = tap * axis.dilation - axis.before
@@ -36,6 +36,6 @@ def _axis_taps(axis: Axis, size: int) -> Iterator[tuple[int, slice, slice]]:
 
 def taps(window: Window, shape: Shape) -> Iterator[Tap]:
     batch = slice(None)
-    for row, out_rows, in_rows in _axis_taps(window.rows, shape[1]):
-        for column, out_columns, in_columns in _axis_taps(window.columns, shape[2]):
+    for row, out_rows, in_rows in axis_taps(window.rows, shape[1]):
+        for column, out_columns, in_columns in axis_taps(window.columns, shape[2]):
             yield Tap(row, column, (batch, out_rows, out_columns), (batch, in_rows, in_columns))

@@ -55,13 +55,13 @@ def _overhang(size: int, stride: int, span: int) -> int:
     return (size - 1) // stride * stride + span - size
 
 
-def _axis(arguments: Arguments, name: str, size: int, taps: int) -> Axis:
+def window_axis(arguments: Arguments, name: str, size: int, taps: int) -> Axis:
     stride = arguments.positive(f"stride_{name}")
     dilation = arguments.positive(f"dilation_{name}") if f"dilation_{name}" in arguments else 1
     span = (taps - 1) * dilation + 1
     require(span < 2**31, f"its window spans {span} cells in {name}, which overflows int32")
     before = after = 0
-    if _SIDES[name][0] in arguments:
+    if "padding_left" in arguments:
         before, after = margins = [arguments.integer(side) for side in _SIDES[name]]
         for side, margin in zip(_SIDES[name], margins, strict=True):
             require(0 <= margin < span, f"its {side} must be from 0 to {span - 1}, not {margin}")
@@ -80,15 +80,15 @@ def resolve_window(arguments: Arguments, height: int, width: int) -> Window:
     if arguments.is_nnapi:
         _require_pixels(image)
     return Window(
-        _axis(arguments, "height", image.shape[1], height),
-        _axis(arguments, "width", image.shape[2], width),
+        window_axis(arguments, "height", image.shape[1], height),
+        window_axis(arguments, "width", image.shape[2], width),
     )
 
 
 def _transposed_axis(arguments: Arguments, name: str, size: int, taps: int, wanted: int) -> Axis:
     stride = arguments.positive(f"stride_{name}")
     before = after = 0
-    if _SIDES[name][0] in arguments:
+    if "padding_left" in arguments:
         # A negative margin after the image lengthens the output.
         before, after = (arguments.integer(side) for side in _SIDES[name])
         require(before >= 0, f"its {_SIDES[name][0]} must not be negative, but is {before}")
@@ -101,10 +101,10 @@ def _transposed_axis(arguments: Arguments, name: str, size: int, taps: int, want
     return Axis(taps, stride, 1, before, outputs)
 
 
-def _reversed_axis(arguments: Arguments, name: str, size: int, taps: int, wanted: int) -> Axis:
+def reversed_axis(arguments: Arguments, name: str, size: int, taps: int, wanted: int) -> Axis:
     """The convolution that takes `wanted` cells to `size`, run backward."""
     require(wanted > 0, f"its output's {name} must be positive, not {wanted}")
-    forward = _axis(arguments, name, wanted, taps)
+    forward = window_axis(arguments, name, wanted, taps)
     require(
         forward.outputs == size,
         f"an output of {name} {wanted} needs an input of {name} {forward.outputs}, not {size}",
@@ -136,7 +136,7 @@ def resolve_transposed_window(arguments: Arguments, height: int, width: int) -> 
         shape = arguments.integers("output_shape")
         require(len(shape) == 4, f"its output_shape must be four sizes, not {shape}")
         wanted = shape[2:] if "nchw" in arguments and arguments.flag("nchw") else shape[1:3]
-    axis = _transposed_axis if arguments.is_nnapi else _reversed_axis
+    axis = _transposed_axis if arguments.is_nnapi else reversed_axis
     return Window(
         axis(arguments, "height", image.shape[1], height, wanted[0]),
         axis(arguments, "width", image.shape[2], width, wanted[1]),

@@ -7,6 +7,7 @@ import re
 
 from tests.support.strategies import (
     convolution,
+    convolution_3d,
     elementwise,
     formulas,
     image,
@@ -15,12 +16,14 @@ from tests.support.strategies import (
     networks,
     recurrent,
     reduction,
+    suppression,
 )
 from tests.support.strategies.drawing import FAMILIES, cases
 
 # The forms of layers beyond 8-bit and float convolutional networks.
 _LAYER_FORM = (
-    r"-(16x|hybrid)|^(TRANSPOSE_CONV|BATCH_MATMUL|L2_POOL|EMBEDDING)|LSTM|RNN|SVDF|Detection|Bias"
+    r"-(16x|hybrid)|^(TRANSPOSE_CONV|CONV_3D|BATCH_MATMUL|L2_POOL|EMBEDDING)"
+    r"|LSTM|RNN|SVDF|Detection|Bias|NON_MAX"
 )
 LAYER_FORMS = [family for family in FAMILIES if re.search(_LAYER_FORM, family)]
 # The forms of the other operators that such networks lack.
@@ -36,10 +39,12 @@ __all__ = [
     "TENSOR_FORMS",
     "cases",
     "convolution",
+    "convolution_3d",
     "elementwise",
     "image",
     "movement",
     "networks",
     "recurrent",
     "reduction",
+    "suppression",
 ]
