@@ -64,11 +64,14 @@ cdef class TensorBuffer:
     """A value that kernels can read in place: it is dense, and OVERREAD spare bytes follow it.
 
     Whoever makes one fills it, and then it does not change. So it is shared and never copied.
+
+    One of strings has no bytes. It keeps an array of `objects`, which no program has a port for.
     """
 
     cdef readonly Form form
     cdef uint8_t* data
     cdef void* allocation
+    cdef object objects
     cdef public object source  # what it keeps alive
     cdef object __weakref__
 
@@ -77,11 +80,16 @@ cdef class TensorBuffer:
 
     @staticmethod
     def zeros(dtype, tuple shape):
+        if dtype.hasobject:
+            return object_buffer(np.full(shape, b"", object))
         return new_buffer(Form(dtype, shape), True)
 
     @staticmethod
     def copy_of(array, dtype=None):
-        cdef TensorBuffer buffer = new_buffer(Form(dtype or array.dtype, array.shape))
+        dtype = dtype or array.dtype
+        if dtype.hasobject:
+            return object_buffer(np.array(array, object, order="C"))
+        cdef TensorBuffer buffer = new_buffer(Form(dtype, array.shape))
         cdef uint8_t* data
         if buffer.form.find_bytes(array, False, &data):
             memcpy(buffer.data, data, buffer.form.nbytes)
@@ -104,7 +112,7 @@ cdef class TensorBuffer:
     @property
     def is_true(self):
         """Of its first byte."""
-        return self.data[0] != 0
+        return self.data != NULL and self.data[0] != 0
 
     @property
     def address(self):
@@ -113,13 +121,19 @@ cdef class TensorBuffer:
     @property
     def array(self):
         """A view."""
+        if self.objects is not None:
+            return self.objects.view()
         return ndarray(self.form.shape, self.form.dtype, self)
 
     def copy(self):
         """As an array of its own."""
+        if self.objects is not None:
+            return self.objects.copy()
         return self.form.new_array(self.data)
 
     def __getbuffer__(self, Py_buffer* view, int flags):
+        if self.objects is not None:
+            raise BufferError("strings have no bytes to share")
         PyBuffer_FillInfo(view, self, self.data, self.form.nbytes, False, flags)
 
     def __reduce__(self):
@@ -158,6 +172,13 @@ cdef TensorBuffer new_buffer(Form form, bint zeroed=False):
     buffer.form, buffer.allocation, buffer.data = form, start, start + -<size_t>start % CACHE_LINE
     poison(start, buffer.data)
     poison(buffer.data + form.nbytes + OVERREAD, start + size)
+    return buffer
+
+
+cdef TensorBuffer object_buffer(objects):
+    cdef TensorBuffer buffer = TensorBuffer.__new__(TensorBuffer)
+    objects.flags.writeable = False
+    buffer.form, buffer.objects = Form(objects.dtype, objects.shape), objects
     return buffer
 
 

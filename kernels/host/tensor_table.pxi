@@ -31,6 +31,8 @@ cdef class TensorTable:
         if position is None:
             return False
         cdef Form form = (<TensorBuffer?>self._inputs[position]).form
+        if (<TensorBuffer>self._inputs[position]).objects is not None:
+            return False
         if not form.find_bytes(value, False, &data):
             return False
         if self.recyclers is None:
@@ -56,6 +58,8 @@ cdef class TensorTable:
         if position is None or (self._given_away is not None and index in self._given_away):
             return None
         cdef TensorBuffer buffer = self._results[position]
+        if buffer.objects is not None:
+            return None
         if buffer.form.nbytes < LARGE_RESULT_BYTES or not self.may_give_away(buffer):
             return buffer.form.new_array(buffer.data)
         self._given_away = frozenset([index, *(self._given_away or ())])

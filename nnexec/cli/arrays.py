@@ -15,6 +15,7 @@ from nnexec.cli.files import blaming, replacing
 from nnexec.cli.terminal import printable
 from nnexec.errors import InputError
 from nnexec.graph import Array
+from nnexec.ops.limits import DEFAULT_LIMITS
 
 
 def read_npy(path: Path) -> Array:
@@ -41,8 +42,17 @@ def _read_array(file: IO[bytes]) -> Array:
 def write_npz(path: Path, names: Sequence[str], arrays: Sequence[Array]) -> None:
     with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
         for key, array in zip(_distinct_keys(names), arrays, strict=True):
+            stored = _fixed_width(array, key) if array.dtype.hasobject else array
             with archive.open(f"{key}.npy", "w", force_zip64=True) as file:
-                np.lib.format.write_array(file, array, allow_pickle=False)
+                np.lib.format.write_array(file, stored, allow_pickle=False)
+
+
+def _fixed_width(strings: Array, name: str) -> Array:
+    """Each is padded with NULs to the length of the longest, since objects would need a pickle."""
+    size = strings.size * max(map(len, strings.flat), default=0)
+    if size > DEFAULT_LIMITS.tensor_bytes:
+        raise InputError(f"the strings of output {name!r} would take {size} bytes in a .npz file")
+    return strings.astype(np.bytes_)
 
 
 def _distinct_keys(names: Sequence[str]) -> list[str]:

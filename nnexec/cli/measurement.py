@@ -96,6 +96,8 @@ def sample_inputs(operands: Sequence[Operand]) -> list[Array]:
             return generator.integers(
                 limits.min, limits.max + 1, operand.fixed_shape, operand.dtype
             )
+        if operand.dtype.hasobject:
+            return np.full(operand.fixed_shape, b"a few words", object)
         # Wider integers are usually indices, and only 0 is always in range.
         return np.zeros(operand.fixed_shape, operand.dtype)
 

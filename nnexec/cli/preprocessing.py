@@ -21,6 +21,8 @@ class Preprocessing:
     def read(self, path: Path, operand: Operand) -> Array:
         from nnexec.cli.images import read_pixels  # Pillow is slow to import
 
+        if operand.dtype.hasobject:
+            raise InputError(f"input {operand.name!r} takes strings; pass a .npy or .npz file")
         with blaming(path):
             pixels = read_pixels(path, *_image_shape(operand), crop=self.crop)
         return self._scale(pixels, operand).reshape(operand.fixed_shape)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nnexec.cli.terminal import Columns, print_table
+from nnexec.cli.terminal import Columns, print_line, print_table
 from nnexec.graph import Array, Operand
 from nnexec.report.text import format_shape
 
@@ -16,6 +16,7 @@ _SUMMARY: Columns = {
     "mean": "right",
     "max": "right",
 }
+_MOST_STRINGS = 20  # that are printed, of one output
 
 
 def class_scores(operands: Sequence[Operand], arrays: Sequence[Array]) -> Array | None:
@@ -40,13 +41,19 @@ def print_top_classes(scores: Array, labels: Sequence[str] | None, count: int) -
 
 def print_summary(operands: Sequence[Operand], arrays: Sequence[Array]) -> None:
     print_table(_SUMMARY, map(_summarize, operands, arrays))
+    for operand, array in zip(operands, arrays, strict=True):
+        if array.dtype.hasobject and array.size:
+            shown = [repr(each.decode(errors="replace")) for each in array.flat[:_MOST_STRINGS]]
+            print_line(f"{operand.name}: {', '.join(shown)}{', ...' * (array.size > len(shown))}")
 
 
 def _summarize(operand: Operand, array: Array) -> list[str]:
+    description = [operand.name, operand.label, format_shape(array.shape)]
+    if array.dtype.hasobject:
+        return description
     real = _dequantize(array, operand)
     with np.errstate(invalid="ignore"):  # the mean of both infinities is NaN
         figures = (real.min(), real.mean(), real.max()) if real.size else ()
-    description = [operand.name, operand.type.label, format_shape(array.shape)]
     return description + [f"{figure:.6g}" for figure in figures]
 
 

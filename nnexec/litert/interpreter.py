@@ -21,8 +21,8 @@ from nnexec.tflite.reader import read_model, read_source
 
 
 def _as_litert(array: Array) -> Array:
-    """As in LiteRT, a tensor of rank 0 comes out as a NumPy scalar."""
-    return array if array.ndim else array[()]
+    """As in LiteRT, a tensor of rank 0 comes out as a NumPy scalar, unless it is a string."""
+    return array if array.ndim or array.dtype.hasobject else array[()]
 
 
 class Interpreter:

@@ -15,6 +15,7 @@ from nnexec.graph import Array, Lifetime, Operand, Shape
 from nnexec.litert.details import tensor_count
 from nnexec.litert.engine import Engine, InterpreterError, Positions
 from nnexec.ops.limits import DEFAULT_LIMITS
+from nnexec.runtime.arguments import as_strings, has_type
 
 _VALUES = (
     "_inputs",
@@ -121,10 +122,11 @@ class Tensors(TensorTable):
 
     def checked(self, index: int, value: object) -> Array:
         """`value`, which must have the tensor's type."""
-        array, dtype = np.asarray(value), self.operands[index].dtype
-        if array.dtype is not dtype and array.dtype.newbyteorder("=") != dtype:
-            raise InputError(f"cannot set {self._name(index)}: it is {dtype}, not {array.dtype}")
-        return array
+        array, operand = np.asarray(value), self.operands[index]
+        if not has_type(operand, array.dtype):
+            wanted = operand.label if operand.dtype.hasobject else operand.dtype
+            raise InputError(f"cannot set {self._name(index)}: it is {wanted}, not {array.dtype}")
+        return as_strings(array, self._name(index)) if operand.dtype.hasobject else array
 
     def set(self, index: int, value: object) -> None:
         array, shape = self.checked(index, value), self.shape(index)
@@ -240,8 +242,8 @@ class Tensors(TensorTable):
         return None
 
     def _input(self, index: int) -> TensorBuffer:
-        if index in self._others:
-            return TensorBuffer.copy_of(self._others[index])
+        if index in self._others:  # anything may have been put in a view of strings
+            return TensorBuffer.copy_of(self.checked(index, self._others[index]))
         return self._inputs[self._input_positions[index]] if self._inputs else self._zeros(index)
 
     def _variable(self, index: int) -> Array:

@@ -34,11 +34,15 @@ class Difference:
 
 
 def _error(pairs: Sequence[tuple[Array, Array]]) -> Error:
-    """NaNs are all alike. A NaN against a number, or another shape, is infinitely wrong."""
+    """NaNs are all alike. One for a number, or another string or shape, is infinitely wrong."""
     differing, largest = 0, 0.0
     for ours, theirs in pairs:
         if ours.shape != theirs.shape:
             differing, largest = differing + max(ours.size, theirs.size, 1), np.inf
+            continue
+        if ours.dtype.hasobject:
+            count = np.count_nonzero(ours != theirs)
+            differing, largest = differing + int(count), np.inf if count else largest
             continue
         wrong = (ours != theirs) & ~(np.isnan(ours) & np.isnan(theirs))
         with np.errstate(all="ignore"):

@@ -1,11 +1,14 @@
 """Matches a call's arrays to the model's inputs and outputs, and says what is wrong with them."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from nnexec.errors import InputError
-from nnexec.graph import Array, DeclaredShape, Operand
+from nnexec.graph import Array, DeclaredShape, Operand, OperandType
+
+_STRING_KINDS = "SUOT"  # of NumPy's dtypes
 
 
 def spell(shape: DeclaredShape) -> str:
@@ -21,19 +24,49 @@ def describe(role: str, position: int | None, operand: Operand) -> str:
     return f"{role} {position} {operand.name!r}" if operand.name else f"{role} {position}"
 
 
+def _as_bytes(item: object) -> bytes:
+    if not isinstance(item, bytes | str):
+        raise TypeError(f"a {type(item).__name__}")
+    return item.encode() if isinstance(item, str) else bytes(item)
+
+
+def as_strings(array: Array, what: str) -> Array:
+    """An array of bytes objects, which is how strings are held. Text is encoded as UTF-8."""
+    try:
+        items = map(_as_bytes, array.ravel().tolist())
+        return np.fromiter(items, object, array.size).reshape(array.shape)
+    except TypeError as error:
+        raise InputError(f"{what} holds {error}, but must hold bytes or str") from None
+    except UnicodeError:
+        raise InputError(f"{what} holds a str that is not valid Unicode") from None
+
+
+def has_type(operand: Operand, dtype: np.dtype[Any]) -> bool:
+    """Whether an array of this `dtype` can give the operand its value."""
+    if operand.type is OperandType.TENSOR_STRING:
+        return dtype.kind in _STRING_KINDS
+    return dtype is operand.dtype or (
+        dtype.kind != "T" and dtype.newbyteorder("=") == operand.dtype
+    )
+
+
 def checked_array(role: str, position: int | None, operand: Operand, given: object) -> Array:
     if isinstance(given, np.ndarray | np.generic):
-        dtype, wanted = given.dtype, operand.dtype
-        if (dtype is wanted or dtype.newbyteorder("=") == wanted) and operand.admits(given.shape):
-            if role == "output" and not (isinstance(given, np.ndarray) and given.flags.writeable):
+        dtype, is_input = given.dtype, role == "input"
+        would_cut = not is_input and operand.dtype.kind == "O" != dtype.kind
+        is_free = is_input and not operand.has_rank
+        if has_type(operand, dtype) and not would_cut and (is_free or operand.admits(given.shape)):
+            if not is_input and not (isinstance(given, np.ndarray) and given.flags.writeable):
                 raise InputError(f"{describe(role, position, operand)} is a read-only array")
             return np.asarray(given)
         came = f"{dtype.name} of {spell(given.shape)}"
     else:
         came = "None" if given is None else f"a {type(given).__name__}"
+    is_text = role == "input" and operand.type is OperandType.TENSOR_STRING
+    shape = operand.shape if operand.has_rank or role == "output" else None
     raise InputError(
         f"{describe(role, position, operand)} is {came}, "
-        f"but must be a NumPy array, {operand.dtype} of {spell(operand.shape)}"
+        f"but must be a NumPy array, {'strings' if is_text else operand.dtype} of {spell(shape)}"
     )
 
 

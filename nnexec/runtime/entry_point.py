@@ -21,7 +21,7 @@ from nnexec.ops.limits import check_tensor
 from nnexec.ops.node import Tensor
 from nnexec.program.executable import Executable
 from nnexec.program.plan import Step
-from nnexec.runtime.arguments import arrange_inputs, check_outputs
+from nnexec.runtime.arguments import arrange_inputs, as_strings, check_outputs
 from nnexec.runtime.outputs import Output, deliver
 from nnexec.runtime.planning.planner import Planner
 from nnexec.runtime.planning.segment import Preview
@@ -66,7 +66,7 @@ class EntryPoint(Selector):
             replace(operand, name=names[index]) if index in names else operand
             for index, operand in zip(schedule.inputs, map(_as_accepted, stored), strict=True)
         ]
-        self.is_fixed = is_fixed = all(each.is_fixed for each in self.inputs)
+        self.is_fixed = is_fixed = all(each.is_fixed and each.has_rank for each in self.inputs)
         self.steps, _ = schedule.infer_shapes([None] * len(stored), preview, is_fixed)
         self.outputs = [operands[index] for index in schedule.outputs]
         self.declared_plan = self.plan_for(tuple(each.shape for each in stored))
@@ -136,6 +136,8 @@ class EntryPoint(Selector):
         if array is None:
             return None
         check_tensor(Tensor(index, operand, array.shape), self.limits)  # before it is copied
+        if operand.dtype.hasobject:
+            array = as_strings(array, f"input {operand.name!r}")
         return TensorBuffer.copy_of(array, operand.dtype)
 
     def _run(self, buffers: Sequence[TensorBuffer | None], run: Run) -> list[TensorBuffer]:

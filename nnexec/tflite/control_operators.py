@@ -1,4 +1,4 @@
-"""The options of a file's control flow, composites and resource variables."""
+"""The options of a file's control flow, composites, resource variables and strings."""
 
 from typing import Any
 
@@ -6,7 +6,8 @@ import numpy as np
 
 from nnexec.errors import ModelError
 from nnexec.graph import Operand
-from nnexec.tflite.builtin import Builtin, Named
+from nnexec.tflite.builtin import Builtin, Named, fields
+from nnexec.tflite.codes import TensorType
 from nnexec.tflite.custom import flex_map
 from nnexec.tflite.flatbuffer import Table
 from nnexec.tflite.tensors import Callee
@@ -59,11 +60,23 @@ def _variable(options: Table) -> Named:
     return {"name": b"%d:%b%b" % (len(container), container, name)}
 
 
+def _table(options: Table) -> Named:
+    key, value = options.key_dtype, options.value_dtype
+    is_known = {key, value} == {TensorType.STRING, TensorType.INT64}
+    has_string_keys = key == TensorType.STRING if is_known else None
+    return {"table_id": options.table_id, "has_string_keys": has_string_keys}
+
+
 BUILTINS = {
     "ASSIGN_VARIABLE": Builtin(inputs="variable data"),
     "CALL_ONCE": Builtin("CallOnceOptions", lambda o: {"body": Callee(o.init_subgraph_index)}),
+    "HASHTABLE": Builtin("HashtableOptions", _table),
     "IF": Builtin("IfOptions", _branches),
     "READ_VARIABLE": Builtin(inputs="variable"),
+    "SKIP_GRAM": Builtin(
+        "SkipGramOptions",
+        fields(size="ngram_size", skip="max_skip_size", has_shorter="include_all_ngrams"),
+    ),
     "STABLEHLO_COMPOSITE": Builtin("StableHLOCompositeOptions", _composite),
     "VAR_HANDLE": Builtin("VarHandleOptions", _variable),
     "WHILE": Builtin("WhileOptions", _loop),

@@ -9,9 +9,13 @@ _KEY_STEPS = np.array([0x9E3779B9, 0xBB67AE85], np.uint64)
 _HALF, _LOW = np.uint64(32), np.uint64(2**32 - 1)
 
 
-def random_words(key: int, stream: int, blocks: int) -> Array:
-    """Four 32-bit words for each block. `stream` is the upper half of the 128-bit counter."""
-    counter, upper = np.arange(blocks, dtype=np.uint64), np.uint64(stream % 2**64)
+def random_words(key: int, stream: int, blocks: int, first: int = 0) -> Array:
+    """Four 32-bit words for each block. `stream` is the upper half of the 128-bit counter.
+
+    The lower half starts at `first`, and wraps with no carry.
+    """
+    counter = np.arange(blocks, dtype=np.uint64) + np.uint64(first)
+    upper = np.uint64(stream % 2**64)
     a, b = counter & _LOW, counter >> _HALF
     c, d = np.full(blocks, upper & _LOW), np.full(blocks, upper >> _HALF)
     keys = np.array([key % 2**32, (key >> 32) % 2**32], np.uint64)

@@ -40,6 +40,8 @@ def _operand(role: Role) -> Operand:
         raise InputError(f"a role names {direction} {position!r}, but there are {len(operands)}")
     if not isinstance(probability, int | float | np.floating) or not 0 < probability <= 1:
         raise InputError(f"a role's probability must lie in (0, 1], not {probability!r}")
+    if operands[position].dtype.hasobject:
+        raise InputError(f"a role names {direction} {position}, but a buffer cannot hold strings")
     return operands[position]
 
 

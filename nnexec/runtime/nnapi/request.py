@@ -10,7 +10,7 @@ import numpy as np
 
 from nnexec._kernels.call import Port
 from nnexec.errors import InputError, UnsupportedError
-from nnexec.graph import Array, DeclaredShape, Operand
+from nnexec.graph import Array, DeclaredShape, Lifetime, Operand
 from nnexec.memory.pool import Location, Pool
 from nnexec.ops.limits import MAX_RANK
 from nnexec.runtime.arguments import checked_array, describe, spell
@@ -44,6 +44,8 @@ def with_dimensions(operand: Operand, dimensions: Dimensions, what: str) -> Oper
         raise InputError(f"the dimensions of {what} must be whole numbers, not {dimensions!r}")
     if len(shape) > MAX_RANK:
         raise UnsupportedError(f"{what} is given rank {len(shape)}; the limit is {MAX_RANK}")
+    if shape and not operand.has_rank and operand.lifetime is Lifetime.SUBGRAPH_INPUT:
+        operand = replace(operand, shape=None, has_rank=True)
     return merged(operand, shape or None, what)
 
 
@@ -54,7 +56,9 @@ def locate(role: str, position: int | None, operand: Operand, place: object) -> 
     if not isinstance(place, Location):
         return checked_array(role, position, operand, place)
     fault = None
-    if role == "output" and not place.pool.writable:
+    if operand.dtype.hasobject:
+        fault = "holds strings, which cannot lie in a pool"
+    elif role == "output" and not place.pool.writable:
         fault = "lies in a read-only pool"
     elif operand.is_fixed:
         size = math.prod(operand.fixed_shape) * operand.dtype.itemsize

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class DynamicError(UnsupportedError):
-    """The operations cannot be one program, because a shape is known only as they run."""
+    """The operations cannot be one program, because of strings or of a shape that varies."""
 
 
 def inline(tracer: "Tracer", resolver: Resolver) -> None:
@@ -32,7 +32,7 @@ def inline(tracer: "Tracer", resolver: Resolver) -> None:
     if kind == CALL_ONCE:
         _call_once(tracer, place, *callees)
         return
-    step = subgraph.call_step(resolver)
+    step = subgraph.step_for(resolver)
     step.place = tracer.place
     tracer.trace.items.append(step)
     arguments = list(map(tracer.optional, subgraph.arguments(resolver)))

@@ -17,11 +17,13 @@ from nnexec.errors import NnexecError
 from nnexec.graph import Array, Lifetime, Model, Operand
 from nnexec.memory.identity import identity
 from nnexec.ops.definitions.control import CALLS
+from nnexec.ops.definitions.text import TABLE_OPERATIONS
 from nnexec.ops.definitions.variables import ASSIGN, HANDLE, READ
 from nnexec.ops.node import AnyNode, Tensor
 from nnexec.ops.resolution import Resolver, Tensors
 
 _SHAPE_READERS = ("SHAPE", "RANK")
+_IMPURE = (*CALLS, HANDLE, READ, ASSIGN, *TABLE_OPERATIONS)
 _SMALL_BYTES = 2**20  # a constant of this size is always worth keeping
 _PARAMETER_BYTES = 64
 _MOST_GROWTH = 4  # of a larger one over its inputs, which is that from int8 to float32
@@ -30,7 +32,7 @@ _SPARE_BYTES = 2**26
 
 def is_pure(resolver: Resolver) -> bool:
     kind = resolver.operation.type
-    return kind not in (*CALLS, HANDLE, READ, ASSIGN) and not kind.startswith("custom")
+    return kind not in _IMPURE and not kind.startswith("custom")
 
 
 def compute(
@@ -72,6 +74,10 @@ def _description(operand: Operand) -> Hashable:
         by and (by.scales.tobytes(), by.zero_point, by.axis, by.block),
         by and by.zero_points is not None and by.zero_points.tobytes(),
     )
+
+
+def _held_bytes(array: Array) -> int:
+    return array.nbytes + (sum(map(len, array.flat)) if array.dtype.hasobject else 0)
 
 
 def _frozen(result: Array) -> Array:
@@ -136,7 +142,7 @@ class Folder:
         except NnexecError:
             return None  # it may never run, and if it does, it fails then
         results = [values[each] for each in nodes[-1].outputs]
-        size = sum(each.nbytes for each in results)
+        size = sum(map(_held_bytes, results))
         if size > self._room:  # only now known, if its shapes depend on its data
             return None
         self._room -= size

@@ -1,11 +1,12 @@
 """What is known of a subgraph before any shapes are: its constants, variables and operations."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
 from nnexec.arithmetic.overflow import warn_of_overflow
 from nnexec.drivers.protocol import Options
-from nnexec.graph import Lifetime, Model
+from nnexec.graph import Lifetime, Model, OperandType
 from nnexec.ops.definitions.control import CALL_ONCE
+from nnexec.ops.definitions.text import TABLE_OPERATIONS
 from nnexec.ops.definitions.variables import ASSIGN, READ
 from nnexec.ops.node import AnyNode, Node
 from nnexec.ops.resolution import Resolver, constant_tensors
@@ -17,6 +18,7 @@ from nnexec.runtime.planning.gathering import gather_around
 from nnexec.runtime.planning.partition import Partitioner
 
 RUNTIME = "runtime"  # in place of a driver's name
+_STATEFUL = (READ, ASSIGN, CALL_ONCE, *TABLE_OPERATIONS)
 
 
 class FoldedSubgraph:
@@ -43,18 +45,32 @@ class FoldedSubgraph:
         # What is the same in every run: the constants, and the operands that are always omitted.
         self.fixed = {k for k, each in enumerate(operands) if each.lifetime is Lifetime.NO_VALUE}
         self.fixed.update(self.constants)
-        self.derivation = Derivation(self.resolvers, self.fixed)
+        self._strings = {k for k, o in enumerate(operands) if o.type is OperandType.TENSOR_STRING}
+        # No program can hold these operations.
+        self.on_strings = {
+            each
+            for each in self.resolvers
+            if each.operation.type in TABLE_OPERATIONS
+            or self.has_strings(each.operation.inputs + each.operation.outputs)
+        }
+        on_numbers = [each for each in self.resolvers if each not in self.on_strings]
+        self.derivation = Derivation(on_numbers, self.fixed)
         self.variables = expansion.variables()
         self.has_state = bool(self.variables) or any(
-            each.operation.type in (READ, ASSIGN, CALL_ONCE) for each in self.resolvers
+            each.operation.type in _STATEFUL for each in self.resolvers
         )
         if partitioner.has_devices and not self.has_state:
             self.resolvers = gather_around(self.resolvers, list(map(self.is_cut, self.resolvers)))
         self._name = model.name + (f": subgraph {number}" if number else "")
         self._examined: set[Hashable] = set()
 
+    def has_strings(self, indices: Iterable[int]) -> bool:
+        return not self._strings.isdisjoint(indices)
+
     def is_cut(self, resolver: Resolver) -> bool:
-        """Whether the operation's results may have shapes that only its inputs' values decide."""
+        """Whether the operation has strings, or results whose shapes only values may decide."""
+        if resolver in self.on_strings:
+            return True
         if resolver in self.derivation.operations:
             return False
         if resolver.entry.data_dependent and resolver.operation.type not in (READ, ASSIGN):
@@ -77,13 +93,13 @@ class FoldedSubgraph:
                 warn_of_overflow(node, self._name)
         self._examined.update((node.index, node.origin) for node in nodes)
 
-    def call_step(self, resolver: Resolver) -> Step:
-        """Stands for an operation that calls subgraphs."""
+    def step_for(self, resolver: Resolver, name: str = "", driver: str = RUNTIME) -> Step:
+        """Stands for one operation that no driver has specialized, such as an IF."""
         kind = resolver.operation.type
         node = resolver.node(kind, None, (), ())
-        return Step(kind.lower(), RUNTIME, (node,), (), (), subgraph=self.number)
+        return Step(name or kind.lower(), driver, (node,), (), (), subgraph=self.number)
 
     def step(self, name: str, positions: Sequence[int], driver: str = RUNTIME) -> Step:
-        """Stands for operations that no driver has specialized."""
+        """Stands for several, by their positions in the file."""
         nodes = tuple(Node(k, self._operations[k].type, None, (), ()) for k in positions)
         return Step(name, driver, nodes, (), (), subgraph=self.number)

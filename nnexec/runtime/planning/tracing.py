@@ -66,6 +66,8 @@ class Tracer:
             self._slices = LoopSlices(subgraph, tensors, trace.known, trace.guards, trace.spare)
 
     def add(self, resolver: Resolver) -> None:
+        if resolver in self.subgraph.on_strings:
+            raise control_flow.DynamicError
         if resolver.operation.type in CALLS:
             control_flow.inline(self, resolver)
             return

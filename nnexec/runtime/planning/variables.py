@@ -7,7 +7,8 @@ to the operand's bytes. Both get a private copy, whose `value` is None. It start
 the zero point if it is int8.
 
 A *resource variable* is named by a handle, and has no value until it is assigned one, of any shape.
-That a CALL_ONCE has run is a variable too, with an empty value.
+That a CALL_ONCE has run is a variable too, with an empty value. So is a hash table, but no
+plan sees that, or any variable that holds strings.
 
 To a plan, a variable's old value is one more input and its new value one more output. The old one
 is never written, so a run that fails has changed no state.
@@ -32,7 +33,7 @@ FLAG = np.empty(0, bool)
 
 def resource_key(handle: Array | None) -> int:
     if handle is None or handle.size != 1:
-        raise ExecutionError("a variable's handle must be one element")
+        raise ExecutionError("a handle must be one element")
     return int(handle.item())
 
 
@@ -58,7 +59,8 @@ def plain_tensor(dtype: np.dtype[Any], shape: Shape) -> Tensor:
 
 def tensors_for(forms: Forms) -> dict[Hashable, Tensor]:
     """In an order that is the same in every process."""
-    return {key: plain_tensor(dtype, shape) for key, dtype, shape in sorted(forms, key=repr)}
+    numeric = sorted((form for form in forms if not form[1].hasobject), key=repr)
+    return {key: plain_tensor(dtype, shape) for key, dtype, shape in numeric}
 
 
 def describe_use(
@@ -71,4 +73,5 @@ def describe_use(
     stored = {key: tensor for key, tensor in after.items() if tensor is not before.get(key)}
     loaded = {key: tensor for key, tensor in before.items() if tensor in read}
     forms_after = frozenset((key, tensor.dtype, tensor.shape) for key, tensor in after.items())
+    forms_after |= {form for form in forms if form[1].hasobject and form[0] not in after}
     return Variables(loaded, stored, forms, forms if forms_after == forms else forms_after)

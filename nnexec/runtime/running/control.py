@@ -35,13 +35,13 @@ class Control(ABC):
         schedule: Callable[[int], Callee],
     ) -> None:
         self.reads, self.writes = subgraph.arguments(resolver), resolver.operation.outputs
-        self.steps = [subgraph.call_step(resolver)]
+        self.steps = [subgraph.step_for(resolver)]
         self._subgraph, self._numbers = subgraph, subgraph.callees(resolver)
         self._callees = list(map(schedule, self._numbers))
         varying = {k: at for at, k in enumerate(self.reads) if k not in subgraph.fixed}
         self._positions = list(varying.values())
         self._segment = None
-        if planner.can_inline:
+        if planner.can_inline and resolver not in subgraph.on_strings:
             self._segment = Segment(planner, subgraph, [resolver], list(varying), self.writes)
 
     @abstractmethod

@@ -9,6 +9,7 @@ from itertools import groupby
 from nnexec._kernels.call import Run, TensorBuffer
 from nnexec.errors import ExecutionError, ModelError, NnexecError
 from nnexec.graph import Shape
+from nnexec.ops.definitions.text import TABLE_OPERATIONS
 from nnexec.ops.definitions.variables import ASSIGN, READ
 from nnexec.ops.resolution import Resolver, format_shape
 from nnexec.program.plan import Step
@@ -17,10 +18,17 @@ from nnexec.runtime.planning.planner import Planner
 from nnexec.runtime.planning.segment import Buffers, Preview, Segment
 from nnexec.runtime.planning.subgraph import FoldedSubgraph
 from nnexec.runtime.running.control import CONTROLS, Callee, Control
+from nnexec.runtime.running.hash_tables import TableOperation
 from nnexec.runtime.running.immediate import Immediate
 from nnexec.runtime.running.route import Route
+from nnexec.runtime.running.strings import StringOperation, StringVariable
 
-Piece = Segment | Control | Immediate
+Piece = Segment | Control | Immediate | StringOperation
+
+_ON_STRINGS: dict[str, type[StringOperation]] = {
+    **dict.fromkeys((READ, ASSIGN), StringVariable),
+    **dict.fromkeys(TABLE_OPERATIONS, TableOperation),
+}
 
 
 def _segment(
@@ -56,6 +64,8 @@ def _cut(
             pieces.append(_segment(planner, subgraph, group, needed))
         elif (kind := single.operation.type) in CONTROLS:
             pieces.append(CONTROLS[kind](planner, subgraph, single, schedule))
+        elif single in subgraph.on_strings:
+            pieces.append(_ON_STRINGS.get(kind, StringOperation)(planner, subgraph, single))
         elif single.entry.data_dependent and kind not in (READ, ASSIGN):
             reads = [k for k in dict.fromkeys(single.operation.inputs) if k not in subgraph.fixed]
             pieces.append(Immediate(planner, subgraph, single, reads))
@@ -81,9 +91,14 @@ class Schedule:
         self.inputs, self.outputs = ends or (subgraph.inputs, subgraph.outputs)
         resolvers = subgraph.resolvers
         cuts = [each.operation.type for each in resolvers if subgraph.is_cut(each)]
-        may_be_whole = planner.can_inline and CONTROLS.keys() >= set(cuts)
+        is_numeric = not (
+            subgraph.on_strings or subgraph.has_strings([*self.inputs, *self.outputs])
+        )
+        may_be_whole = is_numeric and (
+            not cuts or (planner.can_inline and CONTROLS.keys() >= {*cuts})
+        )
         self.whole = None
-        if ends and (may_be_whole or not cuts):
+        if ends and may_be_whole:
             self.whole = Segment(planner, subgraph, resolvers, *ends, is_entry=True)
         elif may_be_whole and cuts:
             self.whole = _segment(planner, subgraph, resolvers, set(self.outputs))
