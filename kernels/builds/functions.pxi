@@ -11,6 +11,8 @@ cdef void* numbered_function(Py_ssize_t number) noexcept nogil:
         <void*>run_matrix_vector,
         <void*>run_float_matrix_vector,
         <void*>run_wide_matmul,
+        <void*>run_subbyte_product,
+        <void*>run_dequantize_lookup,
         # convolution
         <void*>run_convolution,
         <void*>run_depthwise,

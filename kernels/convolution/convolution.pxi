@@ -125,6 +125,8 @@ cdef void compute_block(
     product.weights, product.bias, product.upcoming_step = room, bias, prefetch_step(rows)
     if weights.source == NARROWED_CONSTANT:
         product.upcoming_step = divide_up(product.upcoming_step, 2)
+    elif weights.source == SUBBYTE_CONSTANT:
+        product.upcoming_step = divide_up(product.upcoming_step * weights.bits, 8)
     for panel in range(visit.first_panel, visit.end_panel):
         if panel == group_end:
             product.staged = staged + panel // epilogue.group_panels * group_bytes
@@ -141,6 +143,9 @@ cdef void compute_block(
             product.upcoming = <const uint8_t*>packed_panel(weights, panel + 1)
         elif weights.source == NARROWED_CONSTANT:
             widen_panel(weights, room, panel, vectors_for(to.width))
+            product.upcoming = <const uint8_t*>packed_panel(weights, panel + 1)
+        elif weights.source == SUBBYTE_CONSTANT:
+            unpack_panel(weights, room, panel, vectors_for(to.width))
             product.upcoming = <const uint8_t*>packed_panel(weights, panel + 1)
         else:
             product.upcoming = operands[WEIGHTS] + block.image * weights.image_bytes

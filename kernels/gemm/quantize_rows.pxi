@@ -7,6 +7,7 @@ from libc.string cimport memcpy
 cdef struct QuantizeRowsRecord:
     Py_ssize_t length, item_bytes
     bint asymmetric
+    bint rounds_last  # after the zero point is added
 
 
 cdef inline bint find_range(
@@ -42,14 +43,19 @@ cdef float choose_row_coding(
 
 
 cdef void quantize_float_row(
-    uint8_t* out, const uint8_t* row, Py_ssize_t length, bint asymmetric, RowCoding* coding
+    uint8_t* out, const uint8_t* row, const QuantizeRowsRecord* rows, RowCoding* coding
 ) noexcept nogil:
     cdef float low, high, factor = 0
+    cdef Py_ssize_t length = rows.length
     coding[0] = RowCoding(scale=NAN, zero_point=0)
     if find_range(row, length, &low, &high):
-        factor = choose_row_coding(low, high, asymmetric, coding)
+        factor = choose_row_coding(low, high, rows.asymmetric, coding)
+    if low == high:  # a blockwise layer takes the zero point out in floats, which leaves a residue
+        coding.scale = 0
+    cdef int shift = coding.zero_point - 128 if rows.rounds_last else 0
+    cdef int zero_point = coding.zero_point - shift
     cdef Coding stored = Coding(
-        item_bytes=1, flip=0, zero_point=coding.zero_point, low=not asymmetric, high=255
+        item_bytes=1, flip=0, zero_point=zero_point, low=not rows.asymmetric, high=255
     )
     cdef Narrowing limits = narrowing_for(&stored)
     cdef vec steps[4]
@@ -58,7 +64,7 @@ cdef void quantize_float_row(
     for i from 0 <= i < length by VECTOR_BYTES:
         for j in range(4):
             steps[j] = load(row + 4 * min(i + j * LANES, length))
-            steps[j] = round_float(as_float(steps[j]) * splat_float(factor))
+            steps[j] = round_float(as_float(steps[j]) * splat_float(factor) + splat_float(shift))
         store_up_to(out + i, narrow_steps(steps, &limits), length - i)
 
 
@@ -74,9 +80,9 @@ cdef Status run_quantize_rows(
         source, coding = operands[INPUT] + 4 * row * length, <RowCoding*>operands[ROW_CODINGS] + row
         target = operands[OUTPUT] + row * length * rows.item_bytes
         if rows.item_bytes == 1:
-            quantize_float_row(target, source, length, rows.asymmetric, coding)
+            quantize_float_row(target, source, &rows, coding)
             continue
-        quantize_float_row(scratch, source, length, rows.asymmetric, coding)
+        quantize_float_row(scratch, source, &rows, coding)
         for i in range(length):
             (<int16_t*>target)[i] = scratch[i] - coding.zero_point
         coding.zero_point = 0
@@ -88,11 +94,11 @@ cdef class QuantizeRows(LayerKernel):
     """A unit is a row. It writes the row's RowCoding, and its values as unsigned bytes or as int16
     steps above the zero point."""
 
-    def __init__(self, Py_ssize_t rows, Py_ssize_t length, Py_ssize_t item_bytes, bint asymmetric):
+    def __init__(self, rows, length, item_bytes, bint asymmetric, bint rounds_last):
         cdef QuantizeRowsRecord* record = <QuantizeRowsRecord*>self.new_record(
             sizeof(QuantizeRowsRecord), run_quantize_rows
         )
-        record[0] = QuantizeRowsRecord(length=length, item_bytes=item_bytes, asymmetric=asymmetric)
+        record[0] = QuantizeRowsRecord(length, item_bytes, asymmetric, rounds_last)
         self.units = rows
         self.scratch_bytes = round_up(length, VECTOR_BYTES) if item_bytes == 2 else 0
         self.set_extents({

@@ -6,6 +6,7 @@ from libc.stdint cimport uint8_t
 cdef enum WeightsSource:
     PACKED_CONSTANT
     NARROWED_CONSTANT  # packed as words, but stored as unsigned bytes; `widen_panel` restores them
+    SUBBYTE_CONSTANT  # packed as bytes, but stored in 4 or 2 bits; see subbyte_weights.pxi
     OPERAND_BY_DEPTH  # for each image, a matrix of [depth, channels]
     OPERAND_BY_CHANNEL  # for each image, a float32 matrix of [channels, depth]
 
@@ -19,6 +20,10 @@ cdef struct Weights:
     # Of a constant:
     const vec* panels
     const Py_ssize_t* panel_starts  # in vectors; after the last panel's comes the first's again
+    # Of a subbyte constant:
+    int bits, center  # what is stored is the weight plus `center`
+    Py_ssize_t chunks, block_chunks
+    const vec* block_scales  # NULL, unless it is blockwise
     # Of an operand:
     Py_ssize_t image_bytes
     int input_zero_point  # as the input is staged

@@ -21,6 +21,17 @@ INLINE vec dot_bytes(vec sums, const uint8_t *four, vec weights) {
     return sums;
 }
 
+/* Sixteen products of up to 128 * 15 fit in a word. */
+INLINE vec dot_nibbles(vec partial, vec activations, vec nibbles) {
+    vec products;
+    __asm__("vpmaddubsw %2, %3, %1\n\tvpaddw %1, %0, %0"
+            : "+x"(partial), "=&x"(products)
+            : "x"(activations), "x"(nibbles));
+    return partial;
+}
+
+INLINE vec widen_partial(vec partial) { return (vec)_mm256_madd_epi16((reg)partial, (reg)splat_words(1)); }
+
 INLINE void interleave(vec *to, const uint8_t *const *rows, ptrdiff_t at, vec flip, int vectors) {
     const reg spread = _mm256_setr_epi8(0, -1, 8, -1, 1, -1, 9, -1, 2, -1, 10, -1, 3, -1, 11, -1, 4,
                                         -1, 12, -1, 5, -1, 13, -1, 6, -1, 14, -1, 7, -1, 15, -1);

@@ -28,6 +28,15 @@ INLINE vec dot_full_bytes(vec sums, vec activations, vec weights) {
 }
 #endif
 
+#if STAGED_CENTER
+#define dot_nibbles dot_full_bytes
+#elif GROUP == 4
+#define dot_nibbles(partial, activations, nibbles) dot(partial, nibbles, activations)
+#endif
+#if STAGED_CENTER || GROUP == 4
+#define widen_partial(partial) (partial)
+#endif
+
 INLINE vec_float to_float(vec value) { return __builtin_convertvector(value, vec_float); }
 INLINE vec truncate_to_int(vec_float value) { return __builtin_convertvector(value, vec); }
 INLINE vec_float as_float(vec bits) { return (vec_float)bits; }

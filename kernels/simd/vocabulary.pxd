@@ -60,6 +60,10 @@ cdef extern from * nogil:
     vec dot_floats(vec sums, vec a, vec b)  # all three hold the bits of floats
     # Four activations for every lane. Where GROUP is 2, no pair of weights may add up past 128.
     vec dot_bytes(vec sums, const uint8_t* four, vec weights)
+    # Signed activations times weights from 0 to 15. Partial sums start from 0, take up to eight of
+    # these, and are then widened to a sum for each lane.
+    vec dot_nibbles(vec partial, vec signed_bytes, vec nibbles)
+    vec widen_partial(vec partial)
     # A tile gains the products of 1 or LANES lane groups of each row. Where GROUP is 2, no weight
     # of one byte may be -128.
     void multiply_by_lanes(

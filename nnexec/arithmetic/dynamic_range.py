@@ -6,6 +6,7 @@ from numpy.typing import DTypeLike
 from nnexec.arithmetic.fixedpoint import round_away
 from nnexec.graph import Array
 from nnexec.ops.node import Tensor
+from nnexec.ops.types import QU8
 
 _ONE = np.float32(1)
 
@@ -19,9 +20,14 @@ def weight_scales(weights: Tensor) -> Array:
     return weights.operand.quantization.scales
 
 
+def is_mislabelled(weights: Tensor) -> bool:
+    """Early converters labelled int8 weights as uint8, with zero point 0."""
+    return weights.operand.type is QU8 and not (weights.zero_point or weights.operand.bits)
+
+
 def stored_weights(values: Array, weights: Tensor) -> Array:
-    """In their true type: early converters labelled int8 weights as uint8, with zero point 0."""
-    return values if weights.zero_point else values.view(np.int8)
+    """In their true type."""
+    return values.view(np.int8) if is_mislabelled(weights) else values
 
 
 def centered_weights(values: Array, weights: Tensor, dtype: DTypeLike = np.float64) -> Array:
@@ -31,7 +37,7 @@ def centered_weights(values: Array, weights: Tensor, dtype: DTypeLike = np.float
 
 
 def quantize_input(
-    values: Array, axis: int | tuple[int, ...], asymmetric: bool
+    values: Array, axis: int | tuple[int, ...], asymmetric: bool, rounds_last: bool = False
 ) -> tuple[Array, Array]:
     """Float64 steps above the zero point, and their float32 scales, each shared along `axis`."""
     low = values.min(axis, keepdims=True, initial=0)
@@ -44,7 +50,9 @@ def quantize_input(
     below, above = low / exact, high / exact
     ideal = np.where(128 - below < 127 + above, -128 - below, 127 - above)
     zero_points, scales = round_away(ideal).clip(-128, 127), exact.astype(np.float32)
-    return round_away(values * (_ONE / scales)).clip(-128 - zero_points, 127 - zero_points), scales
+    shifts = zero_points.astype(np.float32) * rounds_last
+    steps = round_away(values * (_ONE / scales) + shifts) - shifts
+    return steps.clip(-128 - zero_points, 127 - zero_points), scales
 
 
 def multiply_rows(rows: Array, matrices: Array, scales: Array, asymmetric: bool) -> Array:

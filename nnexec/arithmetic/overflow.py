@@ -7,6 +7,7 @@ import numpy as np
 from nnexec.errors import OverflowWarning
 from nnexec.graph import Array
 from nnexec.ops.node import AnyNode
+from nnexec.ops.types import GROUPED
 
 # The axis of the weights along which the output's channels lie.
 _CHANNEL_AXES = {"CONV_2D": 0, "DEPTHWISE_CONV_2D": 3, "FULLY_CONNECTED": 0, "TRANSPOSE_CONV_2D": 0}
@@ -37,7 +38,8 @@ def warn_of_overflow(node: AnyNode, place: str) -> None:
     if node.type not in _CHANNEL_AXES or len(node.inputs) < 3 or not node.input.is_quantized:
         return
     weights, bias = (each.value for each in node.inputs[1:3])
-    if weights is None or bias is None or not weights.size or node.params.wide_sums:
+    has_int32_sums = not node.params.wide_sums and node.inputs[1].operand.type not in GROUPED
+    if weights is None or bias is None or not weights.size or not has_int32_sums:
         return
     # A crude bound spares nearly every layer a pass over its weights.
     reach = (weights.size // bias.size) << 8 * (node.input.dtype.itemsize + weights.itemsize)

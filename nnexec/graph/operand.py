@@ -97,6 +97,7 @@ class Quantization:
     axis: int | None = None
     zero_points: Array | None = None
     block: Shape | None = None
+    by_size: bool = False  # the file gives only the blocks' length, as its first form did
 
     @property
     def is_whole(self) -> bool:

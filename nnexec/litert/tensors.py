@@ -14,6 +14,7 @@ from nnexec.errors import InputError
 from nnexec.graph import Array, Lifetime, Operand, Shape
 from nnexec.litert.details import tensor_count
 from nnexec.litert.engine import Engine, InterpreterError, Positions
+from nnexec.memory.subbyte import elements
 from nnexec.ops.limits import DEFAULT_LIMITS
 from nnexec.runtime.arguments import as_strings, has_type
 
@@ -154,7 +155,7 @@ class Tensors(TensorTable):
             return value
         operand = self.operands[index]
         if operand.value is not None:
-            return operand.value
+            return elements(operand)
         if not operand.type.is_tensor:
             fault = f"its type is {operand.type.label}"
         elif self.number not in self._engine.entries:

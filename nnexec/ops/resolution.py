@@ -200,10 +200,16 @@ def resolvers(subgraph: Subgraph, dialect: Dialect) -> list[Resolver]:
     ]
 
 
+def _constant_shape(operand: Operand) -> Shape:
+    if operand.value is None:
+        return ()
+    return operand.fixed_shape if operand.bits else operand.value.shape  # it may be packed
+
+
 def constant_tensors(operands: Sequence[Operand]) -> Tensors:
     """The constants, and the references to subgraphs, which have no value."""
     return {
-        index: Tensor(index, operand, () if operand.value is None else operand.value.shape)
+        index: Tensor(index, operand, _constant_shape(operand))
         for index, operand in enumerate(operands)
         if operand.value is not None or operand.lifetime is Lifetime.SUBGRAPH
     }

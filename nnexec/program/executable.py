@@ -9,6 +9,7 @@ from nnexec.errors import DeadlineError, ExecutionError, NnexecError, OutputShap
 from nnexec.graph import Array
 from nnexec.memory.allocation import OVERREAD, padded_copy
 from nnexec.memory.placement import aligned
+from nnexec.memory.subbyte import is_packed
 from nnexec.ops.limits import Limits
 from nnexec.ops.node import Tensor
 from nnexec.program.assembly import Assembler
@@ -103,7 +104,7 @@ class _ArenaMemory:
 
     def array(self, tensor: Tensor) -> Array:
         if (value := self._layout.constant(tensor)) is not None:
-            return value if value.shape == tensor.shape else value.reshape(tensor.shape)
+            return value if is_packed(value) else value.reshape(tensor.shape)
         return self.padded_bytes(tensor)[: tensor.nbytes].view(tensor.dtype).reshape(tensor.shape)
 
     def padded_bytes(self, tensor: Tensor) -> Array:

@@ -10,8 +10,10 @@ from nnexec._kernels.call import Run
 from nnexec.drivers import registry
 from nnexec.drivers.native import OPTIMIZATIONS, NativeDriver
 from nnexec.drivers.protocol import Driver, Options
+from nnexec.drivers.reference import ReferenceDriver
 from nnexec.errors import InputError, NnexecError, guard_memory, out_of_memory
 from nnexec.graph import Array, Dialect, Lifetime, Model, Subgraph
+from nnexec.memory.subbyte import is_packed, unpacked
 from nnexec.ops.calls import check_file, check_size
 from nnexec.ops.limits import Limits, given_limits
 from nnexec.ops.node import Arithmetic
@@ -41,6 +43,8 @@ class Compilation(StateOwner):
     def __init__(
         self, model: Model, kept: Sequence[int], drivers: Sequence[Driver], options: Options
     ) -> None:
+        if _shows_packed_weights(model, kept, drivers):
+            model = unpacked(model)
         entry_points = EntryPoints(model, kept, drivers, options)
         super().__init__(entry_points)
         self.steps = tuple(entry_points.main.steps)
@@ -113,6 +117,18 @@ def compile(
         raise error._within(model.name) from None
     except MemoryError:
         raise out_of_memory()._within(model.name) from None
+
+
+def _shows_packed_weights(model: Model, kept: Sequence[int], drivers: Sequence[Driver]) -> bool:
+    """Only our own drivers can read them."""
+    returned = [model.main.operands[index] for index in kept]
+    for entry in model.signatures.values():
+        returned += map(
+            model.subgraphs[entry.subgraph].operands.__getitem__, entry.outputs.values()
+        )
+    return any(is_packed(each.value) for each in returned) or not all(
+        isinstance(each, NativeDriver | ReferenceDriver) for each in drivers
+    )
 
 
 def _kept(main: Subgraph, keep: Iterable[int]) -> list[int]:

@@ -106,9 +106,11 @@ def _zero_points(stored: Array, count: int, allowed: range) -> tuple[int, Array 
 def _affine(
     plain: OperandType, stored: Table, shape: Shape
 ) -> tuple[OperandType, Quantization | None]:
-    # A bias's scale takes no part in the arithmetic. A single one is read, to be checked.
-    if plain in (types.I32, types.I64) and stored.extent("scale")[1] == 1:
-        return plain, Quantization(stored.array("scale"), sum(stored.zero_point[:1]))
+    if plain in (types.I32, types.I64):  # most layers ignore a bias's scales, so any may be stored
+        scales = stored.array("scale")
+        if len(scales) == 1:
+            return plain, Quantization(scales, sum(stored.zero_point[:1]))
+        return plain, Quantization(scales, axis=0) if shape == (len(scales) or -1,) else None
     # Old converters gave a scale of 0 to tensors that are not quantized.
     if plain not in _QUANTIZED or not _largest_scale(scales := stored.array("scale")):
         return plain, None
@@ -153,4 +155,6 @@ def _detailed(
     scales, zero_point, zero_points = grid("scales", "fV"), 0, None
     if details.zero_points != -1:
         zero_point, zero_points = _zero_points(grid("zero_points", "iu"), scales.size, allowed)
-    return grouped, Quantization(scales, zero_point, None, zero_points, block)
+    return grouped, Quantization(
+        scales, zero_point, None, zero_points, block, not details.block_shape
+    )

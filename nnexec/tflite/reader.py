@@ -112,6 +112,7 @@ def _read_subgraph(
             table.check_indices(intermediates, f"operation {position} ({operation.type})")
             operation = replace(operation, intermediates=intermediates)
         operations.append(operation)
+    table.unpack(operations, outputs)
     return Subgraph(tuple(table.operands), tuple(operations), inputs, outputs, graph.text("name"))
 
 

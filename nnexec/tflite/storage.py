@@ -10,7 +10,7 @@ import numpy as np
 from nnexec.errors import ModelError, UnsupportedError
 from nnexec.graph import Array, Shape
 from nnexec.memory.identity import identity
-from nnexec.memory.subbyte import packed_size, unpack
+from nnexec.memory.subbyte import PACKED, packed_size, unpack
 from nnexec.tflite.flatbuffer import File, Table
 
 _INDEX_VECTORS = {1: "Int32Vector", 2: "Uint16Vector", 3: "Uint8Vector"}
@@ -125,12 +125,14 @@ class Storage:
         self._claim(value.nbytes)  # many tensors may name one buffer, each in another form
         return value
 
-    def subbyte(self, data: Array, dtype: np.dtype[Any], shape: Shape, bits: int) -> Array:
-        size = math.prod(shape)
-        packed = _elements(data, np.dtype(np.uint8), packed_size(size, bits), shape)
-        self._claim(size)
+    def packed(self, data: Array, shape: Shape, bits: int) -> Array:
+        value = _elements(data, PACKED, packed_size(math.prod(shape), bits), shape)
+        self._claim(math.prod(shape))
+        return value
+
+    def unpacked(self, packed: Array, dtype: np.dtype[Any], shape: Shape, bits: int) -> Array:
         if (key := (identity(packed), shape, dtype, bits)) not in self._expanded:
-            self._expanded[key] = unpack(packed, dtype, bits, size).reshape(shape)
+            self._expanded[key] = unpack(packed, dtype, bits)[: math.prod(shape)].reshape(shape)
             self._expanded[key].flags.writeable = False
         return self._expanded[key]
 
@@ -158,7 +160,7 @@ class Storage:
         self._claim(math.prod(filter(None, shape)) * dtype.itemsize + data.size)
         key = identity(data), shape, dtype
         if bits:
-            data = unpack(data, dtype, bits, data.size * 8 // bits)
+            data = unpack(data, dtype, bits)
         offsets = _sparse_offsets(read_sparsity(stored), shape, data.size // dtype.itemsize)
         value = np.zeros(shape, dtype)
         value.reshape(-1)[offsets] = _elements(data, dtype, len(offsets), shape)

@@ -1,12 +1,15 @@
 """A subgraph's tensors as operands, under the file's own indices."""
 
+import math
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from nnexec.errors import ModelError, NnexecError
-from nnexec.graph import Array, Lifetime, Operand, OperandType, Shape
+from nnexec.graph import Array, Lifetime, Operand, OperandType, Operation, Shape
+from nnexec.memory.subbyte import is_packed
 from nnexec.tflite.element_types import ElementType, element_type, plain_type
 from nnexec.tflite.flatbuffer import Table
 from nnexec.tflite.storage import Storage
@@ -19,6 +22,7 @@ _PARAMETER_TYPES = {
     tuple: OperandType.TENSOR_INT32,
     bytes: OperandType.TENSOR_UINT8,
 }
+_READ_PACKED = ("FULLY_CONNECTED", "CONV_2D", "EMBEDDING_LOOKUP")  # their second input
 _MAX_RANK = 32  # NumPy's limit; compiling applies a lower one
 
 
@@ -51,6 +55,23 @@ class OperandTable:
                 self.operands.append(self._read(tensor, name, *roles))
             except NnexecError as error:
                 raise error._within(f"operand {index} {name!r}") from None
+
+    def unpack(self, operations: list[Operation], results: Iterable[int]) -> None:
+        """Unpacks all 4- and 2-bit constants but those that only dynamic range layers read."""
+        operands, others = self.operands, set(results)
+        packed = [index for index, each in enumerate(operands) if is_packed(each.value)]
+        for each in operations if packed else ():
+            gives_floats = all(operands[k].type is OperandType.TENSOR_FLOAT32 for k in each.outputs)
+            is_layer = each.type in _READ_PACKED and gives_floats
+            others.update(each.inputs[:1] + each.inputs[2:] if is_layer else each.inputs)
+        for index in packed:
+            operand = operands[index]
+            value, shape, bits = np.asarray(operand.value), operand.fixed_shape, operand.bits
+            if index in others or not value.size or math.prod(shape[1:]) * bits % 8:
+                value = self._storage.unpacked(value, operand.dtype, shape, bits)
+            else:
+                value = value.reshape(shape[0], -1)
+            operands[index] = replace(operand, value=value)
 
     def check_indices(self, indices: Iterable[int], where: str) -> None:
         for index in indices:
@@ -120,7 +141,7 @@ class OperandTable:
         if sparsity := tensor.sparsity:
             return self._storage.sparse(data, dtype, shape, sparsity, element.bits)
         if element.bits:
-            return self._storage.subbyte(data, dtype, shape, element.bits)
+            return self._storage.packed(data, shape, element.bits)
         return self._storage.plain(data, dtype, shape)
 
     def _constant(self, index: int) -> Array | None:
@@ -130,7 +151,11 @@ class OperandTable:
         element, data = plain_type(tensor), self._storage.data(tensor.buffer)
         if data is None or not element.type.is_tensor:
             return None
-        return self._value(tensor, data, element, _shape(tensor))
+        shape, dtype = _shape(tensor), element.type.dtype
+        value = self._value(tensor, data, element, shape)
+        return (
+            self._storage.unpacked(value, dtype, shape, element.bits) if is_packed(value) else value
+        )
 
 
 def _shape(tensor: Table) -> Shape:

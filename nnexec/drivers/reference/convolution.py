@@ -7,15 +7,18 @@ from functools import wraps
 import numpy as np
 
 from nnexec.arithmetic import dynamic_range
-from nnexec.arithmetic.fixedpoint import store
+from nnexec.arithmetic.fixedpoint import round_away, store
 from nnexec.arithmetic.requantization import requantize
 from nnexec.drivers.reference.driver import Function, implements
+from nnexec.drivers.reference.embedding import real_rows
 from nnexec.drivers.reference.windows import Tap, taps
 from nnexec.graph import Array
+from nnexec.memory.subbyte import elements
 from nnexec.ops.definitions.convolution import Convolution, FullyConnected
 from nnexec.ops.definitions.matmul import BatchMatmul
 from nnexec.ops.definitions.window import Window
 from nnexec.ops.node import Activation, AnyNode, Node, Tensor
+from nnexec.ops.types import GROUPED
 
 _DEPTH_AT_ONCE = 256  # taps are gathered until a matrix product is this deep
 _GATHERED_AT_ONCE = 2**20  # values, or one tap's if those are more
@@ -60,6 +63,7 @@ def _convolution(accumulate: Callable[[Node[Convolution], Array, Array], Array])
             sums = accumulate(node, _real(image, node.input), _real(weights, node.inputs[1]))
             return _finish(node, sums, bias)
         steps, scales = dynamic_range.quantize_input(image, (1, 2, 3), node.params.asymmetric)
+        weights = elements(node.inputs[1].operand, weights)
         weights = dynamic_range.centered_weights(weights, node.inputs[1])
         sums = accumulate(node, steps, weights).astype(np.float32)
         channels = dynamic_range.weight_scales(node.inputs[1])
@@ -138,11 +142,36 @@ def _multiply(node: AnyNode, a: Array, b: Array) -> Array:
     return products
 
 
+def _by_groups(
+    node: Node[FullyConnected], rows: Array, weights: Array, bias: Array | None
+) -> Array:
+    """With a scale for each block, or a zero point for each channel, the sums are real numbers."""
+    source, table, output = *node.inputs[:2], node.output
+    if source.is_quantized:
+        steps, scales = _real(rows, source), np.array(source.scale)
+    else:
+        how = node.params.asymmetric, node.params.rounds_last
+        steps, scales = dynamic_range.quantize_input(_real(rows, source), -1, *how)
+    sums = np.empty((len(rows), len(weights)))
+    for channels in np.array_split(np.arange(len(weights)), table.size // _GATHERED_AT_ONCE + 1):
+        sums[:, channels] = steps @ real_rows(table, weights, channels).T * scales
+    if not source.is_quantized:
+        return _finish(node, sums.astype(np.float32), bias)
+    if bias is not None:
+        quantization = node.inputs[2].operand.quantization
+        assert quantization
+        sums += bias.reshape(-1) * quantization.scales.astype(np.float64)
+    return store(round_away(np.nan_to_num(sums / output.scale)), output, node.params.activation)
+
+
 @implements("FULLY_CONNECTED")
 def fully_connected(
     node: Node[FullyConnected], rows: Array, weights: Array, bias: Array | None = None
 ) -> Array:
-    sums = _multiply(node, rows.reshape(-1, weights.shape[1]), weights.T)
+    operand, rows = node.inputs[1].operand, rows.reshape(-1, node.inputs[1].shape[1])
+    if operand.type in GROUPED:
+        return _by_groups(node, rows, weights, bias).reshape(node.output.shape)
+    sums = _multiply(node, rows, elements(operand, weights).T)
     return _finish(node, sums, bias).reshape(node.output.shape)
 
 

@@ -1,7 +1,7 @@
 """Operations that multiply by weights and accumulate."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -17,7 +17,19 @@ from nnexec.ops.definitions.window import (
 from nnexec.ops.entry import Arguments, Resolved, litert, nnapi, require, require_rank
 from nnexec.ops.node import QUANT8, Activation, Tensor
 from nnexec.ops.signature import Declaration
-from nnexec.ops.types import F32, FLOATS, I32, I64, PER_CHANNEL, QS8, QS16, QU8, Typing
+from nnexec.ops.types import (
+    F16,
+    F32,
+    FLOATS,
+    GROUPED,
+    I32,
+    I64,
+    PER_CHANNEL,
+    QS8,
+    QS16,
+    QU8,
+    Typing,
+)
 
 _INT8_WEIGHTS = (QS8, PER_CHANNEL)
 
@@ -36,6 +48,7 @@ def _typings(*extra: Typing) -> list[Typing]:
 
 
 _OLD_DYNAMIC_RANGE = (F32, QU8, F32, F32)  # early converters labelled int8 weights as uint8
+_BY_GROUPS = (F32, F32), (F16, F16), (F16, F32), (QS8, I32)  # inputs and biases
 _BIAS_SCALE_TOLERANCE = 0.02  # in output steps; LiteRT checks it for uint8 alone
 _DATA = "input weights bias?"
 _WINDOW = "padding stride_width stride_height activation dilation_width dilation_height"
@@ -63,6 +76,7 @@ class FullyConnected:
     activation: Activation
     wide_sums: bool = False
     asymmetric: bool = False
+    rounds_last: bool = False  # the input's zero point is added before it is rounded
 
 
 def _has_wide_sums(arguments: Arguments) -> bool:
@@ -251,7 +265,11 @@ def transpose_conv_2d(arguments: Arguments) -> Resolved:
     data=_DATA,
     parameters="activation keep_dims narrow_sums asymmetric",
     typings=_typings(
-        _OLD_DYNAMIC_RANGE, (QU8, QU8, I32, QS16), (QS16, QS16, I32, QS16), (QS16, QS16, I64, QS16)
+        _OLD_DYNAMIC_RANGE,
+        (QU8, QU8, I32, QS16),
+        (QS16, QS16, I32, QS16),
+        (QS16, QS16, I64, QS16),
+        *((source, weights, bias, source) for source, bias in _BY_GROUPS for weights in GROUPED),
     ),
 )
 @nnapi(
@@ -273,4 +291,10 @@ def fully_connected(arguments: Arguments) -> Resolved:
     shape = (*rows.shape[:-1], units) if keep_dims else (rows.size // depth, units)
     asymmetric = "asymmetric" in arguments and arguments.flag("asymmetric")
     params = FullyConnected(arguments.activation(), _has_wide_sums(arguments), asymmetric)
+    # LiteRT's kernels for the two ways to write blocks quantize their input differently.
+    if (by := weights.operand.quantization) and by.block:
+        params = replace(params, asymmetric=asymmetric or by.by_size, rounds_last=not by.by_size)
+    if weights.operand.type in GROUPED and rows.is_quantized and "bias" in arguments:
+        bias = arguments["bias"]
+        require(bias.operand.quantization, f"its bias, {bias}, needs a scale")
     return Resolved(params, [shape], rows.size * units)

@@ -3,7 +3,7 @@
 from nnexec.ops.entry import Arguments, Resolved, litert, nnapi, require, require_rank
 from nnexec.ops.limits import MAX_RANK
 from nnexec.ops.node import QUANT8
-from nnexec.ops.types import F16, F32, FLOATS, I32, PER_CHANNEL, QS8, QU8, STORABLE
+from nnexec.ops.types import F16, FLOATS, GROUPED, I32, PER_CHANNEL, QS8, QU8, STORABLE
 
 
 @litert(
@@ -11,7 +11,7 @@ from nnexec.ops.types import F16, F32, FLOATS, I32, PER_CHANNEL, QS8, QU8, STORA
     data="lookups values",
     typings=[
         *((I32, kind, kind) for kind in STORABLE),
-        *((I32, kind, F32) for kind in (QU8, QS8, PER_CHANNEL)),
+        *((I32, kind, real) for kind in (QU8, QS8, PER_CHANNEL, *GROUPED) for real in FLOATS),
     ],
 )
 @nnapi(
@@ -25,6 +25,6 @@ def embedding_lookup(arguments: Arguments) -> Resolved:
     lookups, values = arguments.data
     require_rank(lookups, 1)
     require(len(values.shape) > 1, f"its values, {values}, needs rank 2 or more")
-    if (quantization := values.operand.quantization) and arguments.outputs[0].type is F32:
+    if (quantization := values.operand.quantization) and arguments.outputs[0].type in FLOATS:
         require(not quantization.axis, f"its values, {values}, needs one scale or one for each row")
     return Resolved(None, [(*lookups.shape, *values.shape[1:])])

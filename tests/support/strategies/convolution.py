@@ -8,7 +8,7 @@ from ai_edge_litert.schema_py_generated import TensorType
 
 from tests.support.layers import convolution, window
 from tests.support.strategies.drawing import REAL, centered, family
-from tests.support.writer import SAME, VALID, Operator, Tensor, constant
+from tests.support.writer import SAME, VALID, Operator, Tensor, constant, subbyte
 
 _TYPES = (*REAL, "per_channel", "16x8", "hybrid")
 _MAX_MACS = 20_000_000
@@ -209,13 +209,76 @@ def mediapipe_transposed(draw, name, kind):
     return Operator(name, inputs, [output], custom=options)
 
 
-@family("EMBEDDING_LOOKUP", types=["float32", "int8", "hybrid"])
+def _narrowed(draw, weights, kind):
+    """Symmetric int8 weights as "int4" or "int2" ones."""
+    half = 2 ** (int(kind[-1]) - 1)
+    values = draw.rng.integers(-half, half, weights.shape)
+    return subbyte(values, kind[-4:].upper(), weights.scale * 127 / half, 0, weights.axis)
+
+
+@family("CONV_2D", "FULLY_CONNECTED", types=("hybrid_int4", "hybrid_int2"))
+def subbyte_layers(draw, name, kind):
+    operator = (convolutions if name == "CONV_2D" else fully_connected)(draw, name, "hybrid")
+    if name == "CONV_2D" and not draw.beyond_litert:  # LiteRT reads int2 weights there as floats
+        kind = "int4"
+    operator.inputs[1] = _narrowed(draw, operator.inputs[1], kind)
+    return operator
+
+
+def _blockwise(draw, shape, is_plain, dtypes):
+    """Plain blocks are runs of a multiple of 32 values with no zero point, as tools write them."""
+    dtype = draw.choice(*dtypes)
+    bits = int(dtype[-1]) if isinstance(dtype, str) else 8
+    low = 0 if dtype in ("UINT4", np.uint8) else -(2 ** (bits - 1))
+    block = draw.choice(1, 1, 1, 3), draw.choice(32, 32, 64, 256)
+    if not is_plain:
+        block = block[0], draw.choice(1, 3, 16, 48)
+    grid = [-(-size // extent) for size, extent in zip(shape, block, strict=True)]
+    scales = draw.scale(np.full(grid, 2.0**-bits)).astype(draw.choice(np.float16, np.float32))
+    zero_points = 0
+    if low == 0 or not is_plain:
+        zero_points = draw.rng.integers(low, low + 2**bits, () if is_plain else grid)
+        zero_points = constant(np.broadcast_to(zero_points, grid), np.int32)
+    values = draw.rng.integers(low, low + 2**bits, shape)
+    make = subbyte if isinstance(dtype, str) else constant
+    return make(values, dtype, constant(scales), zero_points, block=block)
+
+
+@family("FULLY_CONNECTED", types=("hybrid_blocks", "hybrid_any_blocks", "int8_blocks"))
+def blockwise_layers(draw, name, kind):
+    depth = draw.choice(32 * draw.integer(1, 40), draw.channels())
+    rows = draw.choice(1, draw.integer(2, 20), draw.integer(60, 140))
+    is_plain, units = kind == "hybrid_blocks", draw.channels()
+    dtypes = "INT4", "INT2", "UINT4", *(() if is_plain else (np.int8, np.uint8))
+    weights = _blockwise(draw, (units, depth), is_plain, dtypes)
+    source = _input(draw, (rows, depth), kind.split("_")[0])
+    bias, output = draw.feed(Tensor((units,)), constant=True), Tensor(())
+    if source.scale:
+        output = draw.tensor((), "int8", draw.scale(source.scale * depth**0.5))
+        scales = draw.scale(np.full(draw.choice(1, units), output.scale / 100))
+        bias = constant(draw.rng.integers(-2000, 2000, units), np.int32, scales)
+    return Operator(
+        name,
+        [source, weights, None if draw.one_in(3) else bias],
+        [output],
+        fused_activation_function=draw.activation(),
+        asymmetric_quantize_inputs=draw.one_in(2),
+    )
+
+
+@family("EMBEDDING_LOOKUP", types=["float32", "int8", "hybrid", "int4", "int2", "blocks"])
 def embedding_lookup(draw, name, kind):
-    shape = (draw.integer(1, 30), *draw.shape(1, 3, empty=False))
-    if kind == "hybrid":
-        values, output = _symmetric(draw, shape, 0, per_channel=draw.one_in(2)), Tensor(())
-    else:
+    shape, output = (draw.integer(1, 30), *draw.shape(1, 3, empty=False)), Tensor(())
+    if kind == "blocks":
+        dtypes = "INT4", "INT2", "UINT4", np.int8
+        values = _blockwise(draw, (shape[0], 32 * draw.integer(1, 9)), True, dtypes)
+    elif kind in ("float32", "int8"):
         values = draw.input(shape, kind)
         output = replace(values, shape=())
+    else:
+        if kind != "hybrid" and not draw.beyond_litert:  # LiteRT starts every row on a byte
+            shape = (*shape[:-1], 4 * shape[-1])
+        values = _symmetric(draw, shape, 0, per_channel=draw.one_in(2))
+        values = values if kind == "hybrid" else _narrowed(draw, values, kind)
     rows = draw.rng.integers(shape[0], size=draw.integer(1, 9))
     return Operator(name, [draw.feed(Tensor(rows.shape, np.int32), rows), values], [output])

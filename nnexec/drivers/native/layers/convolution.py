@@ -10,7 +10,7 @@ from nnexec.drivers.native import isa
 from nnexec.drivers.native.descriptions import describe_image, read_coding
 from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.layers import blocking, packing
-from nnexec.drivers.native.layers.dynamic_range import depth_refusal
+from nnexec.drivers.native.layers.dynamic_range import blockwise_refusal, depth_refusal
 from nnexec.drivers.native.layers.epilogue import shared_epilogue
 from nnexec.drivers.native.layers.products import as_one_row, by_constant, by_operand, layer_call
 from nnexec.drivers.native.layers.weights import constant_parts
@@ -20,6 +20,7 @@ from nnexec.graph import Array, Operand
 from nnexec.ops.definitions.window import Axis
 from nnexec.ops.node import AnyNode, Tensor
 from nnexec.ops.tensors import temporary
+from nnexec.ops.types import GROUPED
 
 WINOGRAD = "winograd"
 _MAX_DEPTHWISE_AREA = 2**18  # of a window with its gaps; the strips in scratch grow with it
@@ -45,6 +46,8 @@ def type_refusal(node: AnyNode) -> str | None:
     source, weights = node.inputs[:2]
     if node.output.dtype != source.dtype:
         return f"its output is {node.output.operand.type.label}"
+    if weights.operand.type in GROUPED and (reason := blockwise_refusal(source, weights)):
+        return reason
     if source.dtype == np.int16:
         if weights.dtype == np.int16 and node.type != "BATCH_MATMUL":
             return "its weights are int16"

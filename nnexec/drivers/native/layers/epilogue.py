@@ -20,6 +20,7 @@ from nnexec.drivers.native.layers.sharing import shared
 from nnexec.drivers.native.target import Target
 from nnexec.graph import Array
 from nnexec.ops.node import AnyNode, Tensor
+from nnexec.ops.types import GROUPED
 
 BY_ROW = ("FULLY_CONNECTED", "BATCH_MATMUL")  # with dynamic range, each row has its own scale
 
@@ -101,7 +102,7 @@ def _dynamic_range(target: Target, node: AnyNode, packed: Packed, groups: int) -
 def new_epilogue(target: Target, job: Job, packed: Packed | None = None, groups: int = 1) -> Any:
     """`packed` is None for run-time weights."""
     node = job.node
-    if packed and job.row_codings:
+    if packed and job.row_codings and node.inputs[1].operand.type not in GROUPED:
         return _dynamic_range(target, node, packed, groups)
     if node.output.dtype.kind == "f":
         return _to_floats(target, node, groups)
@@ -111,8 +112,8 @@ def new_epilogue(target: Target, job: Job, packed: Packed | None = None, groups:
 
 
 def _describe(tensor: Tensor) -> Hashable:
-    quantization = tensor.operand.quantization
-    return tensor.dtype, tensor.zero_point, quantization and quantization.scales.tobytes()
+    by = tensor.operand.quantization
+    return tensor.dtype, tensor.zero_point, by and (by.block or by.scales.tobytes())
 
 
 def shared_epilogue(target: Target, job: Job, packed: Packed, groups: int = 1) -> Any:

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nnexec.arithmetic.dynamic_range import weight_scales
 from nnexec.drivers.native.descriptions import read_coding
 from nnexec.drivers.native.layers.blocking import divide_up
 from nnexec.drivers.native.layers.sharing import shared
-from nnexec.drivers.native.layers.weights import constant_parts, pieces
+from nnexec.drivers.native.layers.weights import constant_parts, pieces, stays_narrow
 from nnexec.drivers.native.target import Target
-from nnexec.graph import Array
+from nnexec.graph import Array, Shape
 from nnexec.memory.allocation import allocate
 from nnexec.ops.node import AnyNode, Tensor
 
@@ -38,8 +39,12 @@ class Packed(NamedTuple):
     input_center: int = 0  # what the kernel takes from each activation before it multiplies
 
 
-def _once(target: Target, weights: Tensor, form: Hashable, pack: Callable[[], Any]) -> Any:
-    return shared(target, (form, weights.zero_point), constant_parts(weights), pack)
+def _once(
+    target: Target, weights: Tensor, form: Hashable, pack: Callable[[], Any], *scales: Array
+) -> Any:
+    # Packed bytes do not tell what they hold.
+    reading = weights.zero_point, weights.operand.bits, weights.dtype, weights.shape
+    return shared(target, (form, reading), (*constant_parts(weights), *scales), pack)
 
 
 def _pack_panels(
@@ -48,15 +53,53 @@ def _pack_panels(
     """None if the weights do not fit this form."""
     channels = weights.shape[0]
     shape = channels, segments, weights.size // channels // segments
-    totals, source = np.zeros(channels, np.int32), pieces(constant_parts(weights))
+    totals, source = np.zeros(channels, np.int32), pieces(weights)
     panels = target.kernels.PackedWeights(
         source, shape, read_coding(weights), groups, totals, form, allowance
     )
     return Packed(panels, totals, panels.input_center) if panels.fits else None
 
 
+def _block_scales(target: Target, weights: Tensor, block: Shape) -> Array:
+    """In the layout that SubbyteWeights states."""
+    (channels, depth), grid, first = weights.shape, weight_scales(weights), 0
+    table = np.zeros((channels + -channels % target.panel, grid.shape[1] + 1), np.float32)
+    starts = np.arange(0, depth, block[1])
+    for piece in pieces(weights):
+        sums = (
+            np.add.reduceat(piece, starts, 1, np.int32)
+            - np.diff([*starts, depth]) * weights.zero_point
+        )
+        rows = table[first : first + len(piece)]
+        rows[:, :-1] = grid[np.arange(first, first + len(piece)) // block[0]]
+        rows[:, -1] = (sums * rows[:, :-1]).sum(1)
+        first += len(piece)
+    return np.ascontiguousarray(table.reshape(-1, target.panel, table.shape[1]).swapaxes(1, 2))
+
+
+def _pack_subbyte(target: Target, weights: Tensor, segments: int, groups: int) -> Packed:
+    channels, operand = weights.shape[0], weights.operand
+    block = operand.quantization and operand.quantization.block
+
+    def pack() -> Packed:
+        shape = channels, segments, weights.size // channels // segments
+        totals = np.zeros(channels, np.int32)
+        panels = target.kernels.SubbyteWeights(
+            pieces(weights), shape, read_coding(weights), groups, totals, operand.bits
+        )
+        if block:
+            panels.set_blocks(block[1], _block_scales(target, weights, block))
+        return Packed(panels, totals, panels.input_center)
+
+    form = "subbyte", segments, groups, block
+    packed: Packed = _once(target, weights, form, pack, *[weight_scales(weights)] * bool(block))
+    return packed
+
+
 def pack_matrix(target: Target, node: AnyNode, segments: int, groups: int) -> Packed:
     weights = node.inputs[1]
+    if stays_narrow(weights):
+        return _pack_subbyte(target, weights, segments, groups)
     # Words that would stream from memory are better read as bytes, and widened a panel at a time.
     is_large = weights.size >= _FEWEST_NARROWED and weights.shape[0] >= 8 * target.panel
     words = "narrowed" if is_large else "words"
@@ -86,14 +129,14 @@ def pack_vector(target: Target, node: AnyNode) -> Packed:
     return packed
 
 
-def _float_winograd_weights(target: Target, values: Array, side: int) -> Any:
-    gains = np.zeros(values.shape[3])
-    for piece in pieces([values]):
+def _float_winograd_weights(target: Target, weights: Tensor, side: int) -> Any:
+    gains = np.zeros(weights.shape[3])
+    for piece in pieces(weights):
         np.maximum(gains, np.einsum("oijc,oijc->oc", piece, piece, dtype=float).max(0), out=gains)
     if gains.max() > _MAX_GAIN:
         return None
     transform = np.kron(_TAP_TRANSFORMS[side], _TAP_TRANSFORMS[side]).astype(np.float32)
-    plain = np.ascontiguousarray(values)
+    plain = np.ascontiguousarray(weights.value)
     return target.kernels.FloatWinogradWeights(plain, side, transform, gains.tolist())
 
 
@@ -104,7 +147,7 @@ def pack_winograd(target: Target, node: AnyNode, side: int) -> Packed | None:
     def pack() -> Packed | None:
         (values,), totals = constant_parts(weights), np.zeros(weights.shape[0], np.int32)
         if values.dtype.kind == "f":
-            panels = _float_winograd_weights(target, values, side)
+            panels = _float_winograd_weights(target, weights, side)
         else:
             panels = target.kernels.IntegerWinogradWeights(
                 values, read_coding(weights), side, totals

@@ -6,10 +6,12 @@ from nnexec.drivers.native.descriptions import describe_image, read_coding
 from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.layers import blocking, packing
 from nnexec.drivers.native.layers.epilogue import new_epilogue, shared_epilogue
+from nnexec.drivers.native.layers.weights import stays_narrow
 from nnexec.drivers.native.target import Lowered, Target
 from nnexec.graph import Shape
 from nnexec.ops.definitions.window import Axis, Window
 from nnexec.ops.node import Tensor
+from nnexec.ops.types import GROUPED
 from nnexec.program.calls import Call
 
 
@@ -62,11 +64,25 @@ def _matrix_vector(job: Job, target: Target) -> Lowered:
     return Lowered("gemv", [layer_call(job, kernel, cycles)])
 
 
+def _subbyte(job: Job, target: Target) -> Lowered:
+    source, weights = job.node.inputs[:2]
+    packed = packing.pack_matrix(target, job.node, 1, 1)
+    epilogue = shared_epilogue(target, job, packed)
+    kernel = target.kernels.SubbyteProduct(
+        source.size // weights.shape[1], packed.weights, epilogue
+    )
+    name = f"{'blockwise_' * (weights.operand.type in GROUPED)}int{weights.operand.bits}_gemm"
+    return Lowered(name, [layer_call(job, kernel, _cycles(job, target))])
+
+
 def by_constant(job: Job, target: Target, shape: Shape, window: Window, groups: int = 1) -> Lowered:
     """The input is taken to have `shape`. The weights' first axis is that of the channels."""
     rows, columns = window
     is_vector = groups == 1 and (shape, window) == as_one_row(1, shape[3])
-    if is_vector and job.node.input.dtype.itemsize != 2:
+    if stays_narrow(job.node.inputs[1]):
+        if job.node.type == "FULLY_CONNECTED":
+            return _subbyte(job, target)
+    elif is_vector and job.node.input.dtype.itemsize != 2:
         return _matrix_vector(job, target)
     # A row of taps is one run of the staged input, unless there are gaps or other groups in it.
     segments = rows.taps * (1 if columns.dilation == groups == 1 else columns.taps)

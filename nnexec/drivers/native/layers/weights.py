@@ -5,21 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnexec.arithmetic.dynamic_range import stored_weights, weight_scales
+from nnexec.arithmetic.dynamic_range import is_mislabelled, weight_scales
 from nnexec.graph import Array, Quantization
+from nnexec.memory.subbyte import elements, is_packed
 from nnexec.ops.node import Tensor
-from nnexec.ops.types import QS8
+from nnexec.ops.types import GROUPED, QS8
 
 _PIECE_BYTES = 2**18
 
 
 def in_true_type(weights: Tensor) -> Tensor:
     """For dynamic range, where some int8 weights are labelled as uint8."""
-    if weights.value is None or weights.dtype != np.uint8:
+    if weights.value is None or not is_mislabelled(weights):
         return weights
-    value = stored_weights(weights.value, weights)
-    if value.dtype == np.uint8:
-        return weights
+    value = weights.value.view(np.int8)
     return Tensor(None, replace(weights.operand, type=QS8, value=value), weights.shape)
 
 
@@ -49,9 +48,18 @@ def constant_parts(weights: Tensor) -> tuple[Array, ...]:
     return () if weights.value is None else (weights.value,)
 
 
-def pieces(parts: Sequence[Array]) -> Iterator[Array]:
-    """Contiguous arrays of whole channels. Each is small, since a view's must be copied."""
-    for part in parts:
+def pieces(weights: Tensor) -> Iterator[Array]:
+    """Contiguous arrays of whole channels. Each is small, since it may be copied or unpacked."""
+    for part in constant_parts(weights):
         step = max(_PIECE_BYTES * len(part) // part.nbytes, 16)
         for first in range(0, len(part), step):
-            yield np.ascontiguousarray(part[first : first + step])
+            yield np.ascontiguousarray(elements(weights.operand, part[first : first + step]))
+
+
+def stays_narrow(weights: Tensor) -> bool:
+    """Whether the kernels hold these weights in 4 or 2 bits."""
+    operand = weights.operand
+    if not (is_packed(weights.value) or (operand.bits and operand.type in GROUPED)):
+        return False
+    lowest = -(1 << operand.bits - 1) if weights.dtype == np.int8 else 0
+    return 0 <= weights.zero_point - lowest < 1 << operand.bits

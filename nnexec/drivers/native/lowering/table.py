@@ -13,7 +13,7 @@ import numpy as np
 
 from nnexec.arithmetic.dynamic_range import is_dynamic_range
 from nnexec.drivers.native.job import REQUANTIZE, SILU, TABLE, Job
-from nnexec.drivers.native.layers import convolution, dynamic_range, matmul, transposed
+from nnexec.drivers.native.layers import convolution, dynamic_range, embedding, matmul, transposed
 from nnexec.drivers.native.lowering import (
     elementwise,
     float_lstm,
@@ -75,6 +75,7 @@ ROWS = (
     # Layers
     *map(_dynamic_range, _LAYERS),
     *_LAYERS,
+    Row("EMBEDDING_LOOKUP", embedding.lookup, embedding.refusal),
     # Sequences
     Row("UNIDIRECTIONAL_SEQUENCE_LSTM", float_lstm.sequence_lstm, float_lstm.refusal),
     Row("QUANTIZED_SEQUENCE_LSTM", integer_lstm.sequence_lstm, integer_lstm.refusal),
