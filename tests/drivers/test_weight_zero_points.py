@@ -268,10 +268,28 @@ def per_channel(zero_point):
     return with_zero_point(next(twins("vector", "int8_per_channel", [0])), zero_point)
 
 
+def test_a_fully_connected_layer_subtracts_each_channels_own():
+    rng = np.random.default_rng(0)
+    values, zero_points = rng.integers(-60, 60, (5, 9)), rng.integers(-60, 60, 5)
+    scales, rows = rng.uniform(0.1, 1, 5), rng.normal(0, 1, (3, 9)).astype(np.float32)
+    shifted, plain = (
+        compiled(write(Operator("FULLY_CONNECTED", [Tensor((3, 9)), each], [Tensor(())]))).run(rows)
+        for each in (
+            constant(values + zero_points[:, None], np.int8, scales, zero_points),
+            constant(values, np.int8, scales),
+        )
+    )
+    assert_same(shifted, plain, 1e-6)
+
+
 @pytest.mark.parametrize(
     ("layer", "error", "cause"),
     [
-        (per_channel(np.arange(37)), UnsupportedError, "per-channel int8 with zero points"),
+        (
+            with_zero_point(next(twins("pointwise", "int8_per_channel", [0])), np.arange(37)),
+            UnsupportedError,
+            "CONV_2D from float32 and per-channel int8 with zero points",
+        ),
         (per_channel(128), ModelError, "operand 1 't1': it needs one zero point in -128..127"),
         (
             with_zero_point(conv_2d(activations((1, 2, 2, 3)), 4), 5),

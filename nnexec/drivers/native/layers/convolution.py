@@ -33,7 +33,7 @@ def _scan_is_finite(values: Array) -> bool:
         return bool(np.isfinite([values.min(), values.max()]).all())
 
 
-def _is_finite(weights: Tensor) -> bool:
+def is_finite(weights: Tensor) -> bool:
     """Every plan asks, but a constant is scanned once."""
     if (values := weights.value) is None:
         return False
@@ -76,7 +76,7 @@ def refusal(node: AnyNode) -> str | None:
             return "its window has too many taps"
     # Padding is multiplied, which would turn an infinite weight into NaN.
     at_risk = weights.dtype.kind == "f" and weights.shape[1:-1] not in ((), (1, 1))
-    if at_risk and not _is_finite(weights):
+    if at_risk and not is_finite(weights):
         return "its weights may not be finite"
     return type_refusal(node)
 

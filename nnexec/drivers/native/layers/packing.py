@@ -136,7 +136,7 @@ def _float_winograd_weights(target: Target, weights: Tensor, side: int) -> Any:
     if gains.max() > _MAX_GAIN:
         return None
     transform = np.kron(_TAP_TRANSFORMS[side], _TAP_TRANSFORMS[side]).astype(np.float32)
-    plain = np.ascontiguousarray(weights.value)
+    plain = np.ascontiguousarray(weights.value).reshape(weights.shape)
     return target.kernels.FloatWinogradWeights(plain, side, transform, gains.tolist())
 
 

@@ -10,25 +10,26 @@ from typing import NamedTuple
 from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.layers.convolution import conv_2d
 from nnexec.drivers.native.layers.convolution import refusal as convolution_refusal
+from nnexec.drivers.native.layers.weights import with_one_depth
 from nnexec.drivers.native.layout import strides_of
 from nnexec.drivers.native.target import Lowered, Target
 from nnexec.drivers.native.views import View, copy, view
 from nnexec.ops.definitions.window import Axis, Window
 from nnexec.ops.node import AnyNode
-from nnexec.ops.tensors import constant, temporary
+from nnexec.ops.tensors import temporary
 from nnexec.program.calls import Call
 
 _MAX_PHASES = 1024
 
 
-class _Phase(NamedTuple):
+class Phase(NamedTuple):
     first: int  # of its outputs
     taps: slice
     axis: Axis
 
 
-def _phases(axis: Axis, size: int) -> list[_Phase]:
-    phases = []
+def phases(axis: Axis, size: int) -> list[Phase]:
+    found = []
     for first in range(min(axis.stride, axis.outputs)):
         last_input, first_tap = divmod(first + axis.before, axis.stride)
         taps = range(first_tap, axis.taps, axis.stride)[::-1]
@@ -36,8 +37,8 @@ def _phases(axis: Axis, size: int) -> list[_Phase]:
         before = len(taps) - 1 - last_input if taps else -size
         outputs = len(range(first, axis.outputs, axis.stride))
         chosen = slice(taps[0], None, -axis.stride) if taps else slice(1)
-        phases.append(_Phase(first, chosen, Axis(len(taps) or 1, 1, 1, before, outputs)))
-    return phases
+        found.append(Phase(first, chosen, Axis(len(taps) or 1, 1, 1, before, outputs)))
+    return found
 
 
 def refusal(node: AnyNode) -> str | None:
@@ -54,8 +55,8 @@ def transpose_conv_2d(job: Job, target: Target) -> Lowered:
     row_stride, column_stride = (axis.stride for axis in node.params.window)
     spread = steps[0], steps[1] * row_stride, steps[2] * column_stride, steps[3]
     calls: list[Call] = []
-    for rows, columns in product(*map(_phases, node.params.window, image.shape[1:3])):
-        taps = constant(weights, weights.value[:, rows.taps, columns.taps])
+    for rows, columns in product(*map(phases, node.params.window, image.shape[1:3])):
+        taps = with_one_depth(weights, weights.value[:, rows.taps, columns.taps])
         shape = (batch, rows.axis.outputs, columns.axis.outputs, channels)
         sums, part = temporary(node.output, shape), temporary(whole, shape)
         phase = replace(

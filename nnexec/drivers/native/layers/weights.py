@@ -1,5 +1,6 @@
 """Constant weights that are derived from a model's own, without copying them."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -9,6 +10,7 @@ from nnexec.arithmetic.dynamic_range import is_mislabelled, weight_scales
 from nnexec.graph import Array, Quantization
 from nnexec.memory.subbyte import elements, is_packed
 from nnexec.ops.node import Tensor
+from nnexec.ops.tensors import constant
 from nnexec.ops.types import GROUPED, QS8
 
 _PIECE_BYTES = 2**18
@@ -20,6 +22,11 @@ def in_true_type(weights: Tensor) -> Tensor:
         return weights
     value = weights.value.view(np.int8)
     return Tensor(None, replace(weights.operand, type=QS8, value=value), weights.shape)
+
+
+def with_one_depth(like: Tensor, view: Array) -> Tensor:
+    """A convolution's weights, from a view whose input channels may lie along several axes."""
+    return Tensor(None, constant(like, view).operand, (*view.shape[:3], math.prod(view.shape[3:])))
 
 
 class Stacked(Tensor):
@@ -53,7 +60,8 @@ def pieces(weights: Tensor) -> Iterator[Array]:
     for part in constant_parts(weights):
         step = max(_PIECE_BYTES * len(part) // part.nbytes, 16)
         for first in range(0, len(part), step):
-            yield np.ascontiguousarray(elements(weights.operand, part[first : first + step]))
+            piece = elements(weights.operand, part[first : first + step])
+            yield np.ascontiguousarray(piece).reshape(-1, *weights.shape[1:])
 
 
 def stays_narrow(weights: Tensor) -> bool:

@@ -13,7 +13,14 @@ import numpy as np
 
 from nnexec.arithmetic.dynamic_range import is_dynamic_range
 from nnexec.drivers.native.job import REQUANTIZE, SILU, TABLE, Job
-from nnexec.drivers.native.layers import convolution, dynamic_range, embedding, matmul, transposed
+from nnexec.drivers.native.layers import (
+    convolution,
+    dynamic_range,
+    embedding,
+    matmul,
+    transposed,
+    volumes,
+)
 from nnexec.drivers.native.lowering import (
     elementwise,
     float_lstm,
@@ -75,6 +82,8 @@ ROWS = (
     # Layers
     *map(_dynamic_range, _LAYERS),
     *_LAYERS,
+    Row("CONV_3D", volumes.conv_3d, volumes.refusal),
+    Row("CONV_3D_TRANSPOSE", volumes.conv_3d_transpose, volumes.refusal),
     Row("EMBEDDING_LOOKUP", embedding.lookup, embedding.refusal),
     # Sequences
     Row("UNIDIRECTIONAL_SEQUENCE_LSTM", float_lstm.sequence_lstm, float_lstm.refusal),
