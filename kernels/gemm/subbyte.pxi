@@ -115,7 +115,7 @@ cdef inline void multiply_in_height(
     int vectors,
     int bits,
 ) noexcept nogil:
-    if rows == SUBBYTE_ROWS:
+    if rows >= SUBBYTE_ROWS:
         multiply_subbyte_tile(weights, band, panel, scales, totals, SUBBYTE_ROWS, vectors, bits)
     elif rows == 2:
         multiply_subbyte_tile(weights, band, panel, scales, totals, 2, vectors, bits)
