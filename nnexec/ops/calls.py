@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from nnexec.errors import ModelError, NnexecError, UnsupportedError
 from nnexec.graph import Model, Operand, OperandType, Operation, Subgraph
-from nnexec.ops.definitions.control import CALL_ONCE, CALLS, COMPOSITE
+from nnexec.ops.definitions.control import CALL_ONCE, CALLS, CASE, COMPOSITE
 from nnexec.ops.definitions.variables import ASSIGN, HANDLE, READ
 from nnexec.ops.entry import require
 from nnexec.ops.limits import MAX_NESTING, Limits, check_counts
@@ -80,7 +80,8 @@ def check_size(model: Model, limits: Limits) -> None:
         for operation in graph.operations:
             callees = (graph.operands[index].subgraph for index in operation.inputs)
             called = [counts[each] for each in callees if each is not None]
-            counts[number] += max(called, default=0) if operation.type == "IF" else sum(called)
+            takes_one = operation.type in ("IF", CASE)
+            counts[number] += max(called, default=0) if takes_one else sum(called)
     limits._check("operations", max(counts.values()), "its calls expand to {} operations")
     size = expanded_size(model)
     limits._check("operations", size.operations, "its composites expand to {} operations")
@@ -133,6 +134,13 @@ def _check_operation(model: Model, subgraph: Subgraph, operation: Operation) -> 
         require(inputs[0] == "bool", f"its condition is {inputs[0]}, not bool")
         _check_callee("then_branch", callees[0], inputs[1:], outputs)
         _check_callee("else_branch", callees[1], inputs[1:], outputs)
+    elif kind == CASE:
+        require(callees, "it has no branches")
+        require(
+            inputs[:1] == ["int32"], f"its index is {''.join(inputs[:1]) or 'missing'}, not int32"
+        )
+        for position, callee in enumerate(callees):
+            _check_callee(f"branch {position}", callee, inputs[1:], outputs)
     elif kind == COMPOSITE:
         _check_callee("decomposition", callees[0], inputs[:-3], outputs)  # less its options
     elif kind == "WHILE":

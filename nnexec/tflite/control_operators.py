@@ -1,4 +1,4 @@
-"""The options of a file's control flow, composites, resource variables and strings."""
+"""The options of a file's control flow, and of its operators that have state or strings."""
 
 from typing import Any
 
@@ -27,6 +27,11 @@ def _loop(options: Table) -> Named:
         "condition": Callee(options.cond_subgraph_index),
         "body": Callee(options.body_subgraph_index),
     }
+
+
+def _case(options: Table) -> Named:
+    numbers = options.branch_subgraph_indices
+    return {f"branch {k}": Callee(number) for k, number in enumerate(numbers)}
 
 
 def _composite(options: Table) -> Named:
@@ -67,16 +72,25 @@ def _table(options: Table) -> Named:
     return {"table_id": options.table_id, "has_string_keys": has_string_keys}
 
 
+def _seeds(options: Table) -> Named:
+    """LiteRT keeps only the low half of each."""
+    return {"seeds": tuple(np.array([options.seed, options.seed2]).astype(np.int32).tolist())}
+
+
 BUILTINS = {
     "ASSIGN_VARIABLE": Builtin(inputs="variable data"),
     "CALL_ONCE": Builtin("CallOnceOptions", lambda o: {"body": Callee(o.init_subgraph_index)}),
     "HASHTABLE": Builtin("HashtableOptions", _table),
     "IF": Builtin("IfOptions", _branches),
+    "MULTINOMIAL": Builtin("RandomOptions", _seeds, "data samples"),
+    "RANDOM_STANDARD_NORMAL": Builtin("RandomOptions", _seeds, "shape"),
+    "RANDOM_UNIFORM": Builtin("RandomOptions", _seeds, "shape"),
     "READ_VARIABLE": Builtin(inputs="variable"),
     "SKIP_GRAM": Builtin(
         "SkipGramOptions",
         fields(size="ngram_size", skip="max_skip_size", has_shorter="include_all_ngrams"),
     ),
+    "STABLEHLO_CASE": Builtin("StablehloCaseOptions", _case),
     "STABLEHLO_COMPOSITE": Builtin("StableHLOCompositeOptions", _composite),
     "VAR_HANDLE": Builtin("VarHandleOptions", _variable),
     "WHILE": Builtin("WhileOptions", _loop),

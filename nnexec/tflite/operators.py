@@ -1,7 +1,9 @@
 """A file's operators as operations: options become named parameter operands."""
 
 from nnexec.errors import ModelError, UnsupportedError
-from nnexec.graph import Operation
+from nnexec.graph import Lifetime, Operand, OperandType, Operation
+from nnexec.ops.definitions.control import CASE
+from nnexec.ops.definitions.randomness import RANDOM
 from nnexec.ops.validation import file_form
 from nnexec.tflite import control_operators, layer_operators, stablehlo_operators, tensor_operators
 from nnexec.tflite.builtin import Builtin, Named
@@ -97,5 +99,12 @@ def read_operator(
             data.insert(places.index(role), index)
         elif role not in named or len(table.operands[index].fixed_shape) == 1:
             named[role] = index  # RESHAPE's tensor overrides its option only if it is a vector
+    if name == CASE:  # it has any number of branches, so they cannot be named parameters
+        data += named.values()
+    elif name in RANDOM:
+        data.append(len(table.operands))
+        table.operands.append(
+            Operand(OperandType.TENSOR_UINT64, (1,), Lifetime.VARIABLE, "generator")
+        )
     parameters = [named[key] if key in named else table.parameter(None) for key in form.parameters]
     return Operation(builtin.entry or name, (*data, *parameters), outputs)

@@ -20,6 +20,10 @@ def loop(arguments, results, condition, body):
     return Operator("WHILE", arguments, results, **options)
 
 
+def case(arguments, results, *branches):
+    return Operator("STABLEHLO_CASE", arguments, results, branch_subgraph_indices=list(branches))
+
+
 def branch(arguments, results, then, otherwise):
     options = {"then_subgraph_index": then, "else_subgraph_index": otherwise}
     return Operator("IF", arguments, results, **options)

@@ -1,4 +1,4 @@
-"""The Philox4x32-10 generator of Salmon et al., seeded and read as Android does."""
+"""The Philox4x32-10 generator of Salmon et al., seeded and read as Android and LiteRT do."""
 
 import numpy as np
 
@@ -26,8 +26,8 @@ def random_words(key: int, stream: int, blocks: int, first: int = 0) -> Array:
     return np.stack([a, b, c, d], axis=1)
 
 
-def random_fractions(key: int, stream: int, count: int) -> Array:
+def random_fractions(key: int, stream: int, count: int, first: int = 0) -> Array:
     """Uniform in [0, 1): each takes 52 bits from two words."""
-    high, low = random_words(key, stream, (count + 1) // 2).reshape(-1, 2)[:count].T
+    high, low = random_words(key, stream, (count + 1) // 2, first).reshape(-1, 2)[:count].T
     fractions: Array = ((high << _HALF | low) & np.uint64(2**52 - 1)) / 2.0**52
     return fractions

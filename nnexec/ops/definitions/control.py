@@ -10,8 +10,8 @@ from nnexec.ops.entry import Arguments, Resolved, litert, nnapi, require
 from nnexec.ops.resolution import format_shape
 from nnexec.ops.signature import Declaration
 
-CALL_ONCE, COMPOSITE = "CALL_ONCE", "STABLEHLO_COMPOSITE"
-CALLS = ("IF", "WHILE", CALL_ONCE, COMPOSITE)
+CALL_ONCE, CASE, COMPOSITE = "CALL_ONCE", "STABLEHLO_CASE", "STABLEHLO_COMPOSITE"
+CALLS = ("IF", "WHILE", CALL_ONCE, CASE, COMPOSITE)
 
 _ANY = [(kind,) for kind in OperandType if kind.is_tensor]  # `calls.py` checks a file's
 
@@ -98,6 +98,7 @@ def _check_while(declaration: Declaration) -> None:
     typings=_ANY,
     data_dependent=True,
 )
+@litert(CASE, data="inputs*", typings=_ANY, data_dependent=True)
 @litert("IF", data="inputs*", parameters="then_branch else_branch", typings=_ANY)
 @litert("WHILE", data="arguments*", parameters="condition body", typings=_ANY)
 @nnapi(

@@ -1,6 +1,6 @@
-"""Writes IF, WHILE and CALL_ONCE into a plan, with their subgraphs in line.
+"""Writes IF, CASE, WHILE and CALL_ONCE into a plan, with their subgraphs in line.
 
-That needs shapes that stay fixed: the arms of an IF must agree, and a loop must give back the
+That needs shapes that stay fixed: the arms of a branch must agree, and a loop must give back the
 shapes that it took, for variables too. Otherwise `running/control.py` runs the operation in Python.
 
 Each value that a loop changes, or that the arms give, gets a tensor of its own and is moved there.
@@ -10,13 +10,16 @@ Each value that a loop changes, or that the arms give, gets a tensor of its own 
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from nnexec.errors import UnsupportedError
-from nnexec.ops.definitions.control import CALL_ONCE
+from nnexec.graph import Array
+from nnexec.ops.definitions.control import CALL_ONCE, CASE
 from nnexec.ops.node import Tensor
 from nnexec.ops.resolution import Resolver
-from nnexec.ops.tensors import temporary
-from nnexec.program.plan import Item, Jump, Label, LoopClock, Move, Step, View
-from nnexec.runtime.planning.variables import FLAG, call_once_key, plain_tensor
+from nnexec.ops.tensors import constant, temporary
+from nnexec.program.plan import Jump, Label, LoopClock, Move, Step, View
+from nnexec.runtime.planning.variables import FLAG, GENERATOR_START, call_once_key, plain_tensor
 
 if TYPE_CHECKING:
     from nnexec.runtime.planning.tracing import Tracer
@@ -36,18 +39,28 @@ def inline(tracer: "Tracer", resolver: Resolver) -> None:
     step.place = tracer.place
     tracer.trace.items.append(step)
     arguments = list(map(tracer.optional, subgraph.arguments(resolver)))
-    results = (_branch if kind == "IF" else _loop)(tracer, step, place, callees, arguments)
+    for key in (key for number in callees for key in tracer.trace.subgraph(number).generators):
+        _assign(tracer, key, GENERATOR_START)
+    if kind == "WHILE":
+        results = _loop(tracer, step, place, callees, arguments)
+    else:
+        chooser = _one_element(arguments[0])
+        conditions = _cases(tracer, resolver, chooser, len(callees)) if kind == CASE else [chooser]
+        results = _branch(tracer, step, place, callees, conditions, arguments[1:])
     for index, result in zip(resolver.operation.outputs, results, strict=False):
         tracer.bind(index, _given(result))
 
 
 def _call_once(tracer: "Tracer", place: str, callee: int) -> None:
     """Plans depend on which variables have values, so only the first run's holds the call."""
-    trace = tracer.trace
-    if (key := call_once_key(callee)) not in trace.variables:
+    if (key := call_once_key(callee)) not in tracer.trace.variables:
         tracer.call(place, callee, (), tracer.loop_depth)
-        trace.variables[key] = plain_tensor(FLAG.dtype, FLAG.shape)
-        trace.known[trace.variables[key]] = FLAG
+        _assign(tracer, key, FLAG)
+
+
+def _assign(tracer: "Tracer", key: Hashable, value: Array) -> None:
+    tensor = tracer.trace.variables[key] = plain_tensor(value.dtype, value.shape)
+    tracer.trace.known[tensor] = value
 
 
 def _given(tensor: Tensor | None) -> Tensor:
@@ -56,10 +69,10 @@ def _given(tensor: Tensor | None) -> Tensor:
     return tensor
 
 
-def _unless(step: Step, condition: Tensor | None, label: Label) -> Jump:
-    if _given(condition).size != 1:
+def _one_element(tensor: Tensor | None) -> Tensor:
+    if tensor is None or tensor.size != 1:
         raise DynamicError
-    return Jump(step, label, condition)
+    return tensor
 
 
 def _like(tensor: Tensor) -> Tensor:
@@ -73,29 +86,47 @@ def _moves(step: Step, sources: Sequence[Tensor], targets: Sequence[Tensor]) -> 
     return [Move(step, source, target) for source, target in pairs]
 
 
+def _cases(tracer: "Tracer", resolver: Resolver, index: Tensor, count: int) -> list[Tensor]:
+    """Whether the index names each arm but the last, which takes every other value."""
+    numbers = (constant(index, np.full(index.shape, k, index.dtype)) for k in range(count - 1))
+    nodes = [
+        resolver.node("EQUAL", None, [index, number], [plain_tensor(np.dtype(bool), index.shape)])
+        for number in numbers
+    ]
+    tracer.emit(nodes)
+    return [node.output for node in nodes]
+
+
 def _branch(
     tracer: "Tracer",
     step: Step,
     place: str,
     arms: Sequence[int],
+    conditions: Sequence[Tensor],
     arguments: Sequence[Tensor | None],
 ) -> Sequence[Tensor | None]:
-    trace, otherwise, end = tracer.trace, Label(), Label()
+    """Takes the first arm whose condition holds, or else the last, which has none."""
+    trace, end = tracer.trace, Label()
     items, before, traced = trace.items, trace.variables, []
-    items.append(_unless(step, arguments[0], otherwise))
     for arm in arms:
         trace.items, trace.variables = [], before.copy()
-        results = tracer.call(place, arm, arguments[1:], tracer.loop_depth)
+        results = tracer.call(place, arm, arguments, tracer.loop_depth)
         traced.append((trace.items, trace.variables, results))
-    (_, first, first_results), (_, second, _) = traced
-    if first.keys() != second.keys():
+    _, first, first_results = traced[0]
+    if any(variables.keys() != first.keys() for _, variables, _ in traced):
         raise DynamicError
-    assigned = [key for key in first if first[key] is not second[key]]
+    assigned = [
+        key for key in first if any(each[key] is not before.get(key) for _, each, _ in traced)
+    ]
     outputs, values = list(map(_like, first_results)), {k: _like(first[k]) for k in assigned}
-    endings: list[list[Item]] = [[Jump(step, end), otherwise], [end]]
-    for (body, variables, results), ending in zip(traced, endings, strict=True):
+    for k, (body, variables, results) in enumerate(traced):
         sources = [*results, *map(variables.__getitem__, assigned)]
-        items += [*body, *_moves(step, sources, [*outputs, *values.values()]), *ending]
+        body += _moves(step, sources, [*outputs, *values.values()])
+        if k < len(conditions):
+            following = Label()
+            body = [Jump(step, following, conditions[k]), *body, Jump(step, end), following]
+        items += body
+    items += [end] if conditions else []
     trace.items, trace.variables = items, before | values
     return outputs
 
@@ -124,7 +155,7 @@ def _loop(
     items += [LoopClock(step, depth, starts=True), top]
     (condition,) = tracer.call(place, callees[0], state, depth + 1)
     at_exit = trace.variables.copy()
-    items += [_unless(step, condition, end), LoopClock(step, depth, starts=False)]
+    items += [Jump(step, end, _one_element(condition)), LoopClock(step, depth, starts=False)]
     results = tracer.call(place, callees[1], state, depth + 1)
     if trace.variables.keys() != homes.keys():
         raise DynamicError

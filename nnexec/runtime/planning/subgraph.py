@@ -6,6 +6,7 @@ from nnexec.arithmetic.overflow import warn_of_overflow
 from nnexec.drivers.protocol import Options
 from nnexec.graph import Lifetime, Model, OperandType
 from nnexec.ops.definitions.control import CALL_ONCE
+from nnexec.ops.definitions.randomness import RANDOM
 from nnexec.ops.definitions.text import TABLE_OPERATIONS
 from nnexec.ops.definitions.variables import ASSIGN, READ
 from nnexec.ops.node import AnyNode, Node
@@ -56,6 +57,11 @@ class FoldedSubgraph:
         on_numbers = [each for each in self.resolvers if each not in self.on_strings]
         self.derivation = Derivation(on_numbers, self.fixed)
         self.variables = expansion.variables()
+        self.generators = [
+            self.variables[each.operation.inputs[-3]]  # before the two parameters
+            for each in self.resolvers
+            if each.operation.type in RANDOM
+        ]
         self.has_state = bool(self.variables) or any(
             each.operation.type in _STATEFUL for each in self.resolvers
         )
@@ -83,7 +89,7 @@ class FoldedSubgraph:
         return [number for number in references if number is not None]
 
     def arguments(self, resolver: Resolver) -> list[int]:
-        """The inputs of an IF or a WHILE, without the references to subgraphs."""
+        """The inputs of an operation that calls subgraphs, without the references to them."""
         return [k for k in resolver.operation.inputs if self.operands[k].subgraph is None]
 
     def examine(self, nodes: Sequence[AnyNode]) -> None:

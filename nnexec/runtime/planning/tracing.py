@@ -9,6 +9,7 @@ import numpy as np
 from nnexec.errors import ExecutionError, ModelError
 from nnexec.graph import Array, Lifetime
 from nnexec.ops.definitions.control import CALLS
+from nnexec.ops.definitions.randomness import RANDOM
 from nnexec.ops.definitions.variables import ASSIGN, READ
 from nnexec.ops.node import AnyNode, Tensor
 from nnexec.ops.resolution import Resolver, Tensors
@@ -76,6 +77,9 @@ class Tracer:
             nodes = self._resolve_with_known_values(resolver)
         if self._slices:
             self._slices.note(nodes)
+        self.emit(nodes)
+
+    def emit(self, nodes: Sequence[AnyNode]) -> None:
         items = self.trace.items
         # A call ends with an item of another kind, or leaves another place.
         if not (items and isinstance(items[-1], Nodes) and items[-1].place is self.place):
@@ -156,7 +160,9 @@ class Tracer:
         for index in dict.fromkeys(k for k in resolver.operation.inputs if k in self._variables):
             key = self._variables[index]
             nodes.append(self._read(resolver, self.trace.variables[key], index))
-            self.trace.variables[key] = self.tensors[index]
+            # Each use of a composite finds its generators at their start.
+            if not (resolver.origin and resolver.operation.type in RANDOM):
+                self.trace.variables[key] = self.tensors[index]
         return nodes
 
     def _access_resource(self, resolver: Resolver) -> AnyNode:

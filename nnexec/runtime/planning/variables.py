@@ -10,6 +10,9 @@ A *resource variable* is named by a handle, and has no value until it is assigne
 That a CALL_ONCE has run is a variable too, with an empty value. So is a hash table, but no
 plan sees that, or any variable that holds strings.
 
+A random operator's *generator* is a variable tensor. As in LiteRT, the generators of a subgraph
+start again whenever an operation that calls it starts, so a loop's go on only until it ends.
+
 To a plan, a variable's old value is one more input and its new value one more output. The old one
 is never written, so a run that fails has changed no state.
 """
@@ -29,6 +32,7 @@ Forms = frozenset[Any]  # as in `State`
 
 _TYPES = {kind.dtype_name: kind for kind in OperandType if kind.is_tensor}
 FLAG = np.empty(0, bool)
+GENERATOR_START = np.zeros(1, np.uint64)
 
 
 def resource_key(handle: Array | None) -> int:

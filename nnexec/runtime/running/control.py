@@ -1,4 +1,4 @@
-"""IF, WHILE and CALL_ONCE in Python, for when their shapes are not fixed."""
+"""IF, CASE, WHILE and CALL_ONCE in Python, for when their shapes are not fixed."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -9,13 +9,14 @@ from typing import Protocol
 from nnexec._kernels.call import Run, State, TensorBuffer
 from nnexec.errors import ExecutionError, ModelError, NnexecError
 from nnexec.graph import Shape
+from nnexec.ops.definitions.control import CALL_ONCE, CASE
 from nnexec.ops.resolution import Resolver, format_shape
 from nnexec.program.executable import deadline_error, loop_error
 from nnexec.program.plan import Step
 from nnexec.runtime.planning.planner import Planner
 from nnexec.runtime.planning.segment import Buffers, Preview, Segment
 from nnexec.runtime.planning.subgraph import FoldedSubgraph
-from nnexec.runtime.planning.variables import FLAG, call_once_key
+from nnexec.runtime.planning.variables import FLAG, GENERATOR_START, call_once_key
 
 
 class Callee(Protocol):
@@ -38,6 +39,8 @@ class Control(ABC):
         self.steps = [subgraph.step_for(resolver)]
         self._subgraph, self._numbers = subgraph, subgraph.callees(resolver)
         self._callees = list(map(schedule, self._numbers))
+        keys = (key for number in self._numbers for key in planner.subgraph(number).generators)
+        self._restarted = {key: TensorBuffer.copy_of(GENERATOR_START) for key in keys}
         varying = {k: at for at, k in enumerate(self.reads) if k not in subgraph.fixed}
         self._positions = list(varying.values())
         self._segment = None
@@ -73,6 +76,8 @@ class Control(ABC):
                 return results
         if run.record is not None:
             run.record[self] = self, None
+        if self._restarted:
+            run.state = State(run.state.values | self._restarted)
         try:
             return list(map(self._checked, self.writes, self._results(buffers, run)))
         except NnexecError as error:
@@ -106,6 +111,17 @@ class Branch(Control):
         return self._callees[0 if _holds(buffers[0]) else 1](buffers[1:], run)
 
 
+class Case(Branch):
+    def _results(self, buffers: Buffers, run: Run) -> Buffers:
+        """An index that names no branch takes the last."""
+        index = buffers[0]
+        assert index is not None  # a file omits no input
+        if index.array.size != 1:
+            raise ExecutionError(f"its index has shape {list(index.shape)}, not one element")
+        number = index.array.item()
+        return self._callees[number if 0 <= number < len(self._callees) else -1](buffers[1:], run)
+
+
 class Loop(Control):
     def _results(self, buffers: Buffers, run: Run) -> Buffers:
         condition, body = (each.__call__ for each in self._callees)  # quicker to call
@@ -129,4 +145,4 @@ class Once(Control):
         return ()
 
 
-CONTROLS: dict[str, type[Control]] = {"IF": Branch, "WHILE": Loop, "CALL_ONCE": Once}
+CONTROLS: dict[str, type[Control]] = {"IF": Branch, CASE: Case, "WHILE": Loop, CALL_ONCE: Once}

@@ -9,6 +9,7 @@ from time import perf_counter, perf_counter_ns
 
 import numpy as np
 
+import nnexec.drivers.reference.randomness
 import nnexec.drivers.reference.skip_gram  # noqa: F401
 from nnexec._kernels.call import Run, State, TensorBuffer
 from nnexec.drivers.reference import ReferenceDriver
