@@ -15,7 +15,7 @@ cdef class TensorTable:
     cdef public object _engine, number
     cdef public list _inputs, _last_inputs, _results
     cdef public dict _input_positions, _result_positions, _others, _resized
-    cdef public bint _has_views, _keeps_results
+    cdef public bint _has_views, _keeps_results, _checks_values
     cdef public frozenset _given_away
     cdef list own_results  # those that `invoke_plain` alone has seen, of a model without state
     cdef list recyclers
@@ -28,7 +28,7 @@ cdef class TensorTable:
         if not self.is_plain() or (index := PyNumber_Index(index)) in self._result_positions:
             return False
         position = self._input_positions.get(index)
-        if position is None:
+        if position is None or self._checks_values:
             return False
         cdef Form form = (<TensorBuffer?>self._inputs[position]).form
         if (<TensorBuffer>self._inputs[position]).objects is not None:

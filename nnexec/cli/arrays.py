@@ -7,7 +7,7 @@ store one called "file". Both are thin layers over the calls used here.
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
@@ -16,6 +16,11 @@ from nnexec.cli.terminal import printable
 from nnexec.errors import InputError
 from nnexec.graph import Array
 from nnexec.ops.limits import DEFAULT_LIMITS
+
+
+def is_foreign(dtype: np.dtype[Any]) -> bool:
+    """NumPy's files cannot name bfloat16 or float8, so float32 stands for them."""
+    return dtype.type.__module__ == "ml_dtypes"
 
 
 def read_npy(path: Path) -> Array:
@@ -42,7 +47,10 @@ def _read_array(file: IO[bytes]) -> Array:
 def write_npz(path: Path, names: Sequence[str], arrays: Sequence[Array]) -> None:
     with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
         for key, array in zip(_distinct_keys(names), arrays, strict=True):
-            stored = _fixed_width(array, key) if array.dtype.hasobject else array
+            if array.dtype.hasobject:
+                stored = _fixed_width(array, key)
+            else:
+                stored = array.astype(np.float32) if is_foreign(array.dtype) else array
             with archive.open(f"{key}.npy", "w", force_zip64=True) as file:
                 np.lib.format.write_array(file, stored, allow_pickle=False)
 

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from nnexec.cli.arrays import read_npy, read_npz
+import numpy as np
+
+from nnexec.cli.arrays import is_foreign, read_npy, read_npz
 from nnexec.cli.preprocessing import Preprocessing
 from nnexec.errors import InputError
 from nnexec.graph import Array, Operand
@@ -28,9 +30,18 @@ def read_inputs(
     unnamed = (source for name, source in found if name is None)
     sources = [named[name] if name in named else next(unnamed) for name in names]
     return [
-        preprocessing.read(source, operand) if isinstance(source, Path) else source
+        preprocessing.read(source, operand)
+        if isinstance(source, Path)
+        else _narrowed(source, operand)
         for source, operand in zip(sources, operands, strict=True)
     ]
+
+
+def _narrowed(array: Array, operand: Operand) -> Array:
+    if array.dtype == np.float32 and is_foreign(operand.dtype):
+        with np.errstate(all="ignore"):
+            return array.astype(operand.dtype)
+    return array
 
 
 def _sources(path: Path, names: list[str]) -> Sequence[tuple[str | None, _Source]]:

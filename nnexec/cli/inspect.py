@@ -1,6 +1,8 @@
 """`nnexec inspect`: prints what a model holds, and where it runs."""
 
 import json
+import math
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -14,6 +16,9 @@ from nnexec.report.text import format_macs, format_shape
 from nnexec.slicing import Level
 
 _ENDS: Columns = dict.fromkeys(["", "operand", "name", "type", "shape", "quantization"], "left")
+_COMPOSITES: Columns = dict.fromkeys(
+    ["op", "composite", "version", "subgraph", "attributes"], "left"
+)
 _OPERATIONS: Columns = {
     "op": "right",
     "type": "left",
@@ -45,6 +50,9 @@ def inspect(
     columns: Columns = {**_OPERATIONS, "refused by": "left"} if is_refused else _OPERATIONS
     print_table(columns, (_operation_row(each)[: len(columns)] for each in summary.operations))
     click.echo()
+    if rows := list(_composite_rows(summary)):
+        print_table(_COMPOSITES, rows)
+        click.echo()
     print_table({"figure": "left", "value": "left"}, _totals(summary), headings=False)
 
 
@@ -52,10 +60,19 @@ def _level(level: Level) -> int | str | None:
     return {"none": None, "experimental": "experimental"}.get(str(level), int(level))
 
 
+def _plain(value: object) -> object:
+    """A composite's attributes may hold blobs and infinities, which JSON has no place for."""
+    if isinstance(value, dict):
+        return {key: _plain(each) for key, each in value.items()}
+    if isinstance(value, list | bytes | bytearray):
+        return list(map(_plain, value))
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
 def _record(summary: Summary) -> dict[str, Any]:
     record, level = asdict(summary), summary.min_level
     for each in record["operations"]:
-        each["level"] = _level(each["level"])
+        each["level"], each["composite"] = _level(each["level"]), _plain(each["composite"])
     reasons = [{**why._asdict(), "level": _level(Level([why]))} for why in level.reasons]
     return record | {
         "min_level": _level(level),
@@ -66,7 +83,9 @@ def _record(summary: Summary) -> dict[str, Any]:
 
 def _end_row(role: str, tensor: TensorSummary) -> list[str]:
     quantization = ""
-    if tensor.axis is not None:
+    if tensor.block is not None:
+        quantization = f"{len(tensor.scales)} scales for blocks of {format_shape(tensor.block)}"
+    elif tensor.axis is not None:
         quantization = f"{len(tensor.scales)} scales along axis {tensor.axis}"
     elif tensor.scales:
         quantization = f"scale {tensor.scales[0]}, zero point {tensor.zero_point}"
@@ -95,6 +114,15 @@ def _operation_row(operation: OperationSummary) -> list[str]:
         operation.driver or "-",
         "; ".join(f"{name}: {reason}" for name, reason in operation.refusals.items()),
     ]
+
+
+def _composite_rows(summary: Summary) -> Iterator[list[str]]:
+    for operation in summary.operations:
+        if each := operation.composite:
+            pairs = (f"{key}={value!r}" for key, value in (each.attributes or {}).items())
+            attributes = "(unreadable)" if each.attributes is None else ", ".join(pairs)
+            place = _place(operation.subgraph, operation.index)
+            yield [place, each.name, str(each.version), str(each.decomposition), attributes]
 
 
 def _totals(summary: Summary) -> list[tuple[str, str]]:

@@ -89,13 +89,12 @@ def sample_inputs(operands: Sequence[Operand]) -> list[Array]:
     generator = np.random.default_rng(0)
 
     def sample(operand: Operand) -> Array:
-        if np.issubdtype(operand.dtype, np.floating):
+        if operand.dtype.kind in "fV":  # bfloat16 is of the second kind
             return generator.uniform(-1, 1, operand.fixed_shape).astype(operand.dtype)
         if operand.dtype in (np.uint8, np.int8, np.int16):
-            limits = np.iinfo(operand.dtype)
-            return generator.integers(
-                limits.min, limits.max + 1, operand.fixed_shape, operand.dtype
-            )
+            limits, unused = np.iinfo(operand.dtype), -operand.bits % 8
+            low, high = limits.min >> unused, limits.max >> unused
+            return generator.integers(low, high + 1, operand.fixed_shape, operand.dtype)
         if operand.dtype.hasobject:
             return np.full(operand.fixed_shape, b"a few words", object)
         # Wider integers are usually indices, and only 0 is always in range.

@@ -16,9 +16,9 @@ class Composite:
     name: str
     version: int
     attributes: Mapping[str, Any] | None
+    decomposition: int  # indexes Model.subgraphs
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
-    decomposition: int  # indexes Model.subgraphs
     origin: "Origin | None"
 
 

@@ -32,6 +32,11 @@ class Subgraph:
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
     name: str = ""
+    skipped: frozenset[int] = frozenset()  # the positions of operations that never run
+
+    def running(self) -> list[tuple[int, Operation]]:
+        """The other operations, each with its position."""
+        return [(k, each) for k, each in enumerate(self.operations) if k not in self.skipped]
 
 
 @dataclass(frozen=True)

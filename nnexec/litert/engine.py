@@ -9,6 +9,7 @@ from typing import Any
 from nnexec._kernels.call import AS_BUFFERS, State, TensorBuffer
 from nnexec.errors import InputError, NnexecError, OutOfMemoryError, out_of_memory
 from nnexec.graph import Array, Lifetime, Model, OperandType, Shape, SignatureDef, Subgraph
+from nnexec.ops.reachability import reachable
 from nnexec.runtime import Compilation, compile
 from nnexec.runtime.entry_point import EntryPoint
 from nnexec.runtime.planning.segment import Preview
@@ -50,7 +51,7 @@ def _loosened(subgraph: Subgraph) -> Subgraph:
 
 
 def _written(subgraph: Subgraph) -> list[int]:
-    indices = (index for operation in subgraph.operations for index in operation.outputs)
+    indices = (index for _, operation in subgraph.running() for index in operation.outputs)
     return [index for index in indices if subgraph.operands[index].type.is_tensor]
 
 
@@ -64,7 +65,7 @@ class Engine:
             self._wanted.setdefault(entry.subgraph, list(model.subgraphs[entry.subgraph].outputs))
             self._wanted[entry.subgraph] += entry.outputs.values()
         for number, wanted in self._wanted.items() if preserve else ():
-            wanted += _written(model.subgraphs[number])
+            wanted += _written(self.reached.subgraphs[number])
         self.routes: Routes = {}  # empty until it has compiled
         self._compiling = RLock()
         self._is_watching = False
@@ -83,6 +84,10 @@ class Engine:
     @property
     def entries(self) -> list[int]:
         return list(self._wanted)
+
+    @cached_property
+    def reached(self) -> Model:
+        return reachable(self.model)
 
     @property
     def is_stateful(self) -> bool:
@@ -145,7 +150,7 @@ class Engine:
             positions, results = self.run(number, inputs)
         else:
             if number not in self._revealing:
-                main = self._without_state(self.model.subgraphs[number])
+                main = self._without_state(self.reached.subgraphs[number])
                 model = replace(self.model, subgraphs=(main, *self.model.subgraphs[1:]))
                 self._revealing[number] = self._compile(model, {0: main.outputs})
             positions, results = self.run(0, inputs, self._revealing[number])
@@ -185,12 +190,12 @@ class Engine:
     def _without_state(self, subgraph: Subgraph) -> Subgraph:
         """The operations that no variable bears on, with all that they write as outputs."""
         tainted, operations = _state_of(subgraph, self._stateful), []
-        for operation in subgraph.operations:
+        for _, operation in subgraph.running():
             if tainted.isdisjoint(operation.inputs + operation.outputs):
                 operations.append(operation)
             else:
                 tainted.update(operation.outputs)
-        pure = replace(subgraph, operations=tuple(operations))
+        pure = replace(subgraph, operations=tuple(operations), skipped=frozenset())
         return replace(pure, outputs=tuple(_written(pure)))
 
 

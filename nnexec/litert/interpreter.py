@@ -13,15 +13,21 @@ from numpy.typing import ArrayLike
 from nnexec.errors import InputError, NnexecError, UnsupportedError, guard_memory, out_of_memory
 from nnexec.graph import Array
 from nnexec.litert.delegates import Delegate, OpResolverType
-from nnexec.litert.details import Details, operator_details, tensor_details
+from nnexec.litert.details import Details, is_float8, operator_details, tensor_details
 from nnexec.litert.engine import Engine, LoadMemoryError
 from nnexec.litert.tensors import Tensors
 from nnexec.runtime.compilation import MAX_THREADS
 from nnexec.tflite.reader import read_model, read_source
 
 
+def _bytes_of_float8(array: Array) -> Array:
+    return array.view(np.int8) if is_float8(array.dtype) else array
+
+
 def _as_litert(array: Array) -> Array:
     """As in LiteRT, a tensor of rank 0 comes out as a NumPy scalar, unless it is a string."""
+    if array.itemsize == 1:
+        array = _bytes_of_float8(array)
     return array if array.ndim or array.dtype.hasobject else array[()]
 
 
@@ -186,7 +192,7 @@ class Interpreter:
 
     def _view(self, index: int) -> Array:
         try:
-            return self._main.view(self._main.index(index))
+            return _bytes_of_float8(self._main.view(self._main.index(index)))
         except MemoryError as error:
             raise out_of_memory(error) from None
 

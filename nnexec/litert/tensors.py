@@ -12,11 +12,11 @@ import numpy as np
 from nnexec._kernels.call import TensorBuffer, TensorTable
 from nnexec.errors import InputError
 from nnexec.graph import Array, Lifetime, Operand, Shape
-from nnexec.litert.details import tensor_count
+from nnexec.litert.details import is_float8, tensor_count
 from nnexec.litert.engine import Engine, InterpreterError, Positions
 from nnexec.memory.subbyte import elements
 from nnexec.ops.limits import DEFAULT_LIMITS
-from nnexec.runtime.arguments import as_strings, has_type
+from nnexec.runtime.arguments import as_held, has_type
 
 _VALUES = (
     "_inputs",
@@ -58,6 +58,7 @@ class Tensors(TensorTable):
         self._planned: tuple[list[Shape], dict[int, Shape]] | None = None
         self._given_away: frozenset[int] | None = None
         self._has_views = self._keeps_results = False
+        self._checks_values = any(self.operands[index].bits for index in self.inputs)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Tensors, (self._engine, self.number), [getattr(self, name) for name in _VALUES]
@@ -124,10 +125,12 @@ class Tensors(TensorTable):
     def checked(self, index: int, value: object) -> Array:
         """`value`, which must have the tensor's type."""
         array, operand = np.asarray(value), self.operands[index]
+        if is_float8(operand.dtype) and array.dtype in (np.int8, np.uint8):
+            array = array.view(operand.dtype)
         if not has_type(operand, array.dtype):
             wanted = operand.label if operand.dtype.hasobject else operand.dtype
             raise InputError(f"cannot set {self._name(index)}: it is {wanted}, not {array.dtype}")
-        return as_strings(array, self._name(index)) if operand.dtype.hasobject else array
+        return as_held(operand, array, self._name(index))
 
     def set(self, index: int, value: object) -> None:
         array, shape = self.checked(index, value), self.shape(index)
@@ -153,13 +156,15 @@ class Tensors(TensorTable):
             self._given_away, self._keeps_results = None, True
         if (value := self._held(index)) is not None and index not in self._resized:
             return value
-        operand = self.operands[index]
+        operand, graph = self.operands[index], self._engine.reached.subgraphs[self.number]
         if operand.value is not None:
             return elements(operand)
         if not operand.type.is_tensor:
-            fault = f"its type is {operand.type.label}"
+            fault = f"its type is {operand.label}"
         elif self.number not in self._engine.entries:
-            fault = "it belongs to a subgraph that only IF, WHILE or CALL_ONCE runs"
+            fault = "it belongs to a subgraph that is no entry point"
+        elif any(index in graph.operations[k].outputs for k in graph.skipped):
+            fault = "it needs an operation that nnexec cannot run, and that no output needs"
         elif self._inputs is None or index in self._resized:
             fault = "call allocate_tensors() first"
         elif (value := self._computed(index)) is not None:
@@ -243,7 +248,7 @@ class Tensors(TensorTable):
         return None
 
     def _input(self, index: int) -> TensorBuffer:
-        if index in self._others:  # anything may have been put in a view of strings
+        if index in self._others:  # anything may have been put in a view
             return TensorBuffer.copy_of(self.checked(index, self._others[index]))
         return self._inputs[self._input_positions[index]] if self._inputs else self._zeros(index)
 

@@ -100,7 +100,7 @@ def check_file(model: Model) -> None:
     for number, subgraph in enumerate(model.subgraphs):
         try:
             check_wiring(subgraph, named.get(number, ()))
-            for position, operation in enumerate(subgraph.operations):
+            for position, operation in subgraph.running():
                 try:
                     _check_operation(model, subgraph, operation)
                 except ModelError as error:

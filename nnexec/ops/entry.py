@@ -72,7 +72,7 @@ class Arguments:
 
     def _integer_array(self, name: str) -> Array:
         values = self.array(name)
-        if values.dtype.kind not in "ib":
+        if values.dtype.kind not in "iub":
             raise ModelError(f"its {name} must be integer, not {values.dtype}")
         return values
 

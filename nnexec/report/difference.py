@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nnexec.graph import Array, Dialect, Lifetime, Model, OperandType, Operation
+from nnexec.ops.reachability import reachable
 from nnexec.report.summary import drivers_by_place
 from nnexec.runtime import compile
 from nnexec.runtime.planning.subgraph import RUNTIME
@@ -89,7 +90,9 @@ def differences(
     """For each operation of the main subgraph. The reference runs what `drivers` do not claim."""
     main = model.main
     handles = {k for k, each in enumerate(main.operands) if each.type is OperandType.RESOURCE}
-    written = [k for each in main.operations for k in each.outputs if k not in handles]
+    written = [
+        k for _, each in reachable(model).main.running() for k in each.outputs if k not in handles
+    ]
     chosen = list(dict.fromkeys([*drivers, REFERENCE]))
 
     def by_operand(results: Sequence[Array]) -> dict[int, Array]:

@@ -5,8 +5,10 @@ from itertools import cycle
 from os.path import basename
 
 from nnexec.graph import Lifetime, Model
+from nnexec.ops.definitions.control import CASE
+from nnexec.ops.reachability import reachable
 from nnexec.report.dot import GREY, PALETTE, attributes, block, digraph
-from nnexec.report.summary import Place, macs_by_place, places_in, summarize
+from nnexec.report.summary import Place, composite_of, macs_by_place, places_in, summarize
 from nnexec.report.text import count, format_macs, format_shape
 from nnexec.runtime.planning.subgraph import RUNTIME
 from nnexec.slicing import Slice
@@ -25,12 +27,14 @@ class _Drawing:
     def __init__(
         self, model: Model, looks: Mapping[Place, Look], prefix: str = "m", cut: Slice | None = None
     ) -> None:
-        self._model, self._looks, self._prefix, self._cut = model, looks, prefix, cut
+        self._model, self._looks, self._prefix, self._cut = reachable(model), looks, prefix, cut
         self._outlines = survey(model).outlines
 
     def statements(self) -> Iterator[str]:
         yield from self._subgraph(0)
         for number, subgraph in list(enumerate(self._model.subgraphs))[1:]:
+            if not subgraph.operands:
+                continue
             label = f"subgraph {number} {subgraph.name}".strip()
             settings = attributes(label=label, style="rounded,dashed", color="#888888", fontsize=11)
             name = f"subgraph cluster_{self._prefix}{number}"
@@ -43,7 +47,7 @@ class _Drawing:
 
     def _spell(self, number: int, index: int) -> str:
         outline = self._outlines[number]
-        return f"{format_shape(outline.shape(index))} {outline.subgraph.operands[index].type.label}"
+        return f"{format_shape(outline.shape(index))} {outline.subgraph.operands[index].label}"
 
     def _end(self, number: int, role: str, position: int, index: int) -> str:
         """A slice's ends and operations have their numbers in the original."""
@@ -61,7 +65,13 @@ class _Drawing:
             results[_MOST_RESULTS - 1 :] = [f"and {len(results) - _MOST_RESULTS + 1} more"]
         macs = self._outlines[number].macs(position)
         note = ", ".join(filter(None, [word, format_macs(macs) if macs else ""]))
-        label = [f"{shown} {operation.type}", *results, *filter(None, [note])]
+        composite = composite_of(self._model.subgraphs[number], operation)
+        label = [
+            f"{shown} {operation.type}",
+            *([composite.name] if composite else []),
+            *results,
+            *filter(None, [note]),
+        ]
         settings = attributes(label=label, style="filled", fillcolor=colour)
         return f"{self._node(number, 'op', position)} {settings}"
 
@@ -91,7 +101,12 @@ class _Drawing:
         for position, operation in enumerate(subgraph.operations):
             references = (subgraph.operands[index].subgraph for index in operation.inputs)
             callees = [each for each in references if each is not None]
-            for callee, role in zip(callees, cycle(_CALLS.get(operation.type, ("calls",)))):
+            roles = (
+                map(str, range(len(callees)))
+                if operation.type == CASE
+                else cycle(_CALLS.get(operation.type, ("calls",)))
+            )
+            for callee, role in zip(callees, roles, strict=False):
                 inner = self._model.subgraphs[callee]
                 if inner.inputs or inner.operations:
                     head = self._node(callee, "input" if inner.inputs else "op", 0)

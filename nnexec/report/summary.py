@@ -3,17 +3,21 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from nnexec.drivers import registry
 from nnexec.drivers.protocol import Driver
 from nnexec.errors import UnsupportedError
-from nnexec.graph import DeclaredShape, Dialect, Lifetime, Model
+from nnexec.graph import DeclaredShape, Dialect, Lifetime, Model, Operation, Subgraph
+from nnexec.ops.definitions.control import COMPOSITE
+from nnexec.ops.definitions.randomness import RANDOM, generator_of
 from nnexec.ops.node import AnyNode
 from nnexec.program.plan import Step
 from nnexec.runtime import compile
 from nnexec.slicing import Level, Slice, min_level
 from nnexec.slicing.shapes import Outline
 from nnexec.slicing.survey import survey
+from nnexec.tflite.control_operators import read_composite
 
 Place = tuple[int, int]  # a subgraph, and an operation of it
 
@@ -29,6 +33,17 @@ class TensorSummary:
     scales: list[float]
     zero_point: int
     axis: int | None
+    block: DeclaredShape
+
+
+@dataclass(frozen=True)
+class CompositeSummary:
+    """`attributes` is None if they cannot be read."""
+
+    name: str
+    version: int
+    attributes: dict[str, Any] | None
+    decomposition: int
 
 
 @dataclass(frozen=True)
@@ -44,6 +59,7 @@ class OperationSummary:
     level: Level
     driver: str | None
     refusals: dict[str, str]
+    composite: CompositeSummary | None
 
 
 @dataclass(frozen=True)
@@ -64,29 +80,45 @@ def drivers_by_place(steps: Iterable[Step]) -> dict[Place, str]:
     """An operation that several drivers share has their names joined by "+"."""
     names: dict[Place, dict[str, None]] = defaultdict(dict)
     for step in steps:
-        for position in step.operations:
-            names[step.subgraph, position][step.driver] = None
+        for node in step.nodes:
+            names[step.subgraph, node.index][step.driver] = None
+            origin = node.origin
+            while origin:
+                if origin.position is not None:
+                    names[origin.composite.decomposition, origin.position][step.driver] = None
+                origin = origin.composite.origin
     return {place: "+".join(each) for place, each in names.items()}
+
+
+def composite_of(subgraph: Subgraph, operation: Operation) -> CompositeSummary | None:
+    if operation.type != COMPOSITE:
+        return None
+    return CompositeSummary(*read_composite(*(subgraph.operands[k] for k in operation.inputs[-4:])))
 
 
 def _tensor(outline: Outline, index: int) -> TensorSummary:
     operand = outline.subgraph.operands[index]
     quantization = operand.quantization
     # Through text, a float32 gives its shortest decimal.
-    scales = [float(str(each)) for each in quantization.scales] if quantization else []
-    axis = quantization.axis if quantization else None
-    label, shape = operand.type.label, outline.shape(index)
-    return TensorSummary(index, operand.name, label, shape, scales, operand.zero_point, axis)
+    scales = [float(str(each)) for each in quantization.scales.flat] if quantization else []
+    axis, block = (quantization.axis, quantization.block) if quantization else (None, None)
+    label, shape = operand.label, outline.shape(index)
+    return TensorSummary(index, operand.name, label, shape, scales, operand.zero_point, axis, block)
 
 
 def _input_shapes(outline: Outline, position: int, dialect: Dialect) -> list[DeclaredShape]:
-    """Those of its tensors, less a file's options."""
+    """Those of its tensors, less a file's options and a random operator's generator."""
     operands = outline.subgraph.operands
-    hidden = _PARAMETERS[dialect is Dialect.NNAPI :]
+    operation, hidden = (
+        outline.subgraph.operations[position],
+        _PARAMETERS[dialect is Dialect.NNAPI :],
+    )
     return [
         outline.shape(index)
-        for index in outline.subgraph.operations[position].inputs
-        if operands[index].type.is_tensor and operands[index].lifetime not in hidden
+        for index in operation.inputs
+        if operands[index].type.is_tensor
+        and operands[index].lifetime not in hidden
+        and not (operation.type in RANDOM and index == generator_of(operation))
     ]
 
 
@@ -131,7 +163,15 @@ def summarize(model: Model, drivers: Sequence[str] | None = None) -> Summary:
             refusals = _refusals(named, taker or "", outline.nodes.get(k, ()), level)
             operations.append(
                 OperationSummary(
-                    number, k, operation.type, *shapes, outline.macs(k), level, taker, refusals
+                    number,
+                    k,
+                    operation.type,
+                    *shapes,
+                    outline.macs(k),
+                    level,
+                    taker,
+                    refusals,
+                    composite_of(outline.subgraph, operation),
                 )
             )
     inputs, outputs = (

@@ -41,6 +41,18 @@ def as_strings(array: Array, what: str) -> Array:
         raise InputError(f"{what} holds a str that is not valid Unicode") from None
 
 
+def as_held(operand: Operand, array: Array, what: str) -> Array:
+    """An input's value as a run holds it, once it is known to have the operand's type."""
+    if operand.dtype.hasobject:
+        return as_strings(array, what)
+    if operand.bits and array.size:
+        low = -(2 ** (operand.bits - 1)) if operand.dtype.kind == "i" else 0
+        high = low + 2**operand.bits - 1
+        if array.min() < low or array.max() > high:
+            raise InputError(f"{what} is {operand.label}, so its values must lie in {low}..{high}")
+    return array
+
+
 def has_type(operand: Operand, dtype: np.dtype[Any]) -> bool:
     """Whether an array of this `dtype` can give the operand its value."""
     if operand.type is OperandType.TENSOR_STRING:

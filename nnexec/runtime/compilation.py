@@ -17,6 +17,7 @@ from nnexec.memory.subbyte import is_packed, unpacked
 from nnexec.ops.calls import check_file, check_size
 from nnexec.ops.limits import Limits, given_limits
 from nnexec.ops.node import Arithmetic
+from nnexec.ops.reachability import reachable
 from nnexec.ops.validation import check_support
 from nnexec.program.plan import Step
 from nnexec.runtime.context import Context, StateOwner
@@ -108,11 +109,13 @@ def compile(
         constant_bytes=constant_bytes(model),
     )
     try:
+        kept = _kept(model.main, keep)
+        model = reachable(model, kept)
         if model.dialect is Dialect.LITERT:  # an NNAPI model was validated when it was finished
             check_support(model)
             check_file(model)
         check_size(model, options.limits)
-        return Compilation(model, _kept(model.main, keep), chosen, options)
+        return Compilation(model, kept, chosen, options)
     except NnexecError as error:
         raise error._within(model.name) from None
     except MemoryError:

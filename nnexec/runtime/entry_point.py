@@ -21,7 +21,7 @@ from nnexec.ops.limits import check_tensor
 from nnexec.ops.node import Tensor
 from nnexec.program.executable import Executable
 from nnexec.program.plan import Step
-from nnexec.runtime.arguments import arrange_inputs, as_strings, check_outputs
+from nnexec.runtime.arguments import arrange_inputs, as_held, check_outputs
 from nnexec.runtime.outputs import Output, deliver
 from nnexec.runtime.planning.planner import Planner
 from nnexec.runtime.planning.segment import Preview
@@ -58,10 +58,13 @@ class EntryPoint(Selector):
         self.rules, self.limits, whole = planner.rules, planner.options.limits, schedule.whole
         seconds = self.limits.loop_seconds
         seconds = self.rules.loop_seconds if seconds is None else seconds
-        super().__init__(whole.table if whole else PlanTable(False), arenas, seconds)
-
         operands = schedule.subgraph.operands
         stored = [operands[index] for index in schedule.inputs]
+        is_narrow = any(each.bits for each in stored)  # then `evaluate` must check the values
+        super().__init__(
+            whole.table if whole and not is_narrow else PlanTable(False), arenas, seconds
+        )
+
         self.inputs = [
             replace(operand, name=names[index]) if index in names else operand
             for index, operand in zip(schedule.inputs, map(_as_accepted, stored), strict=True)
@@ -136,9 +139,9 @@ class EntryPoint(Selector):
         if array is None:
             return None
         check_tensor(Tensor(index, operand, array.shape), self.limits)  # before it is copied
-        if operand.dtype.hasobject:
-            array = as_strings(array, f"input {operand.name!r}")
-        return TensorBuffer.copy_of(array, operand.dtype)
+        return TensorBuffer.copy_of(
+            as_held(operand, array, f"input {operand.name!r}"), operand.dtype
+        )
 
     def _run(self, buffers: Sequence[TensorBuffer | None], run: Run) -> list[TensorBuffer]:
         try:

@@ -12,6 +12,7 @@ from nnexec.graph import Dialect, Model, Subgraph
 from nnexec.ops.calls import check_file
 from nnexec.ops.levels import operand_needs, operation_needs
 from nnexec.ops.limits import MAX_NESTING
+from nnexec.ops.reachability import reachable
 from nnexec.ops.types import TYPE_LEVELS
 from nnexec.ops.validation import check_support
 from nnexec.slicing.forms import Form, Translation, declared_for_nnapi
@@ -110,7 +111,7 @@ class Survey:
                 for need in operand_needs(operand, index, subject):
                     yield Reason(need.level, need.text, number, None, index)
             else:
-                yield Reason(NO_LEVEL, f"{subject} is {operand.type.label}", number, None, index)
+                yield Reason(NO_LEVEL, f"{subject} is {operand.label}", number, None, index)
         written = {index for operation in subgraph.operations for index in operation.outputs}
         for index in subgraph.outputs:
             if index not in written:
@@ -129,12 +130,13 @@ def survey(model: Model) -> Survey:
     if not isinstance(model, Model):
         raise InputError(f"only a Model has a feature level, not {type(model).__name__}")
     if model not in _SURVEYS:
-        found = Survey(model)
+        reached = reachable(model)
+        found = Survey(reached)
         try:
             if model.dialect is Dialect.LITERT:
                 with suppress(UnsupportedError):  # what we cannot run just has no level
-                    check_support(model)
-                    check_file(model)
+                    check_support(reached)
+                    check_file(reached)
             found.level()
         except NnexecError as error:
             raise error._within(model.name) from None

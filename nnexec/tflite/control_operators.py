@@ -47,16 +47,18 @@ def _composite(options: Table) -> Named:
     }
 
 
-def composite_name(name: Operand) -> str:
-    return np.asarray(name.value).tobytes().decode(errors="replace")
-
-
-def composite_attributes(attributes: Operand) -> dict[str, Any] | None:
-    """None if they cannot be read. That is no fault, since the decomposition does not need them."""
+def read_composite(
+    name: Operand, version: Operand, attributes: Operand, decomposition: Operand
+) -> tuple[str, int, dict[str, Any] | None, int]:
+    """The values of a composite's parameters. Attributes that cannot be read are None, which is no
+    fault, since the decomposition does not need them."""
     try:
-        return None if attributes.value is None else flex_map(attributes.value.tobytes())
+        named = None if attributes.value is None else flex_map(attributes.value.tobytes())
     except ModelError:
-        return None
+        named = None
+    assert decomposition.subgraph is not None
+    text = np.asarray(name.value).tobytes().decode(errors="replace")
+    return text, int(np.asarray(version.value)), named, decomposition.subgraph
 
 
 def _variable(options: Table) -> Named:

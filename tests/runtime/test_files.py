@@ -135,8 +135,17 @@ def test_an_interrupt_stops_an_endless_loop():
         ([branch(condition=Tensor(())), scaling(1), scaling(2)], "its condition is float32"),
         ([branch(), scaling(1), branch(1, 1)], r"else_branch takes \['bool', 'float32'\]"),
         ([branch(result=Tensor((2,), np.int32)), scaling(1), scaling(2)], "then_branch gives"),
-        ([scaling(1), Graph(Operator("CALL_ONCE", [], [], init_subgraph_index=1))], "cycle"),
-        ([scaling(1), Graph(Operator("CALL_ONCE", [], []))], "subgraph 1: .*body takes"),
+        (
+            [
+                scaling(1),
+                Graph(Operator("CALL_ONCE", [], [], init_subgraph_index=1), signature="s"),
+            ],
+            "cycle",
+        ),
+        (
+            [scaling(1), Graph(Operator("CALL_ONCE", [], []), signature="s")],
+            "subgraph 1: .*body takes",
+        ),
         ([Graph(Operator("READ_VARIABLE", [Tensor(())], [Tensor(())]))], "not a resource"),
         ([Graph(Operator("READ_VARIABLE", [], [Tensor(())]))], "not a resource"),
         ([Graph(Operator("IF", [], [Tensor(())]))], "has 0 inputs"),

@@ -4,16 +4,21 @@ The reader gives each a variable tensor of its own, which holds how far its gene
 they are never folded, and a context keeps their place as it keeps any other state.
 """
 
+from nnexec.graph import Operation
 from nnexec.ops.definitions.movement import read_shape
 from nnexec.ops.entry import Arguments, Resolved, litert, require, require_rank
 from nnexec.ops.types import F32, I32, I64, U64
 
-GENERATOR = "generator_state"
+_GENERATOR = "generator_state"
 _FILLS = "RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL"
 RANDOM = (*_FILLS, "MULTINOMIAL")
 
 
-@litert(*_FILLS, data=GENERATOR, parameters="shape seeds", typings=[(U64, F32)])
+def generator_of(operation: Operation) -> int:
+    return operation.inputs[-3]  # before the two parameters
+
+
+@litert(*_FILLS, data=_GENERATOR, parameters="shape seeds", typings=[(U64, F32)])
 def random_fill(arguments: Arguments) -> Resolved:
     require_rank(arguments["shape"], 1)
     shape = read_shape(arguments)
@@ -23,7 +28,7 @@ def random_fill(arguments: Arguments) -> Resolved:
 
 @litert(
     "MULTINOMIAL",
-    data=f"logits {GENERATOR}",
+    data=f"logits {_GENERATOR}",
     parameters="samples seeds",
     typings=[(F32, U64, I32), (F32, U64, I64)],
 )

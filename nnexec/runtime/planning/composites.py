@@ -12,7 +12,7 @@ from typing import NamedTuple
 from nnexec.graph import Lifetime, Model, Operand, Operation
 from nnexec.graph.composite import Composite, Origin
 from nnexec.ops.definitions.control import COMPOSITE, same_kind
-from nnexec.tflite.control_operators import composite_attributes, composite_name
+from nnexec.tflite.control_operators import read_composite
 
 Source = tuple[int, int]  # a subgraph, and an operand of it
 
@@ -40,10 +40,10 @@ class Expansion:
     def __init__(self, model: Model, number: int) -> None:
         self._model, self._number = model, number
         self._shared: dict[Source, int] = {}
-        self._names, self._attributes = cache(composite_name), cache(composite_attributes)
+        self._read = cache(read_composite)
         self.operands = list(model.subgraphs[number].operands)
         self.operations: list[Placed] = []
-        for position, operation in enumerate(model.subgraphs[number].operations):
+        for position, operation in model.subgraphs[number].running():
             self._add(Placed(position, operation, None))
 
     def variables(self) -> dict[int, Source]:
@@ -60,18 +60,8 @@ class Expansion:
             self.operations.append(placed)
             return
         position, operation, origin = placed
-        *inputs, name, version, attributes, reference = operation.inputs
-        number = self.operands[reference].subgraph
-        assert number is not None
-        composite = Composite(
-            self._names(self.operands[name]),
-            int(self.operands[version].value or 0),
-            self._attributes(self.operands[attributes]),
-            tuple(inputs),
-            operation.outputs,
-            number,
-            origin,
-        )
+        parameters = self._read(*(self.operands[index] for index in operation.inputs[-4:]))
+        composite = Composite(*parameters, operation.inputs[:-4], operation.outputs, origin)
         self._expand(position, composite)
 
     def _expand(self, position: int, composite: Composite) -> None:
@@ -94,7 +84,7 @@ class Expansion:
         for inner, wanted in zip(graph.outputs, composite.outputs, strict=True):
             if inner in written and same_kind(graph.operands[inner], self.operands[wanted]):
                 indices.setdefault(inner, wanted)
-        for k, each in enumerate(graph.operations):
+        for k, each in graph.running():
             ends = outer(each.inputs), outer(each.outputs)
             operation = Operation(each.type, *ends, outer(each.intermediates))
             self._add(Placed(position, operation, Origin(composite, k)))

@@ -15,7 +15,7 @@ import numpy as np
 from nnexec.errors import UnsupportedError
 from nnexec.graph import Array
 from nnexec.ops.definitions.control import CALL_ONCE, CASE
-from nnexec.ops.node import Tensor
+from nnexec.ops.node import Activation, Tensor
 from nnexec.ops.resolution import Resolver
 from nnexec.ops.tensors import constant, temporary
 from nnexec.program.plan import Jump, Label, LoopClock, Move, Step, View
@@ -90,7 +90,9 @@ def _cases(tracer: "Tracer", resolver: Resolver, index: Tensor, count: int) -> l
     """Whether the index names each arm but the last, which takes every other value."""
     numbers = (constant(index, np.full(index.shape, k, index.dtype)) for k in range(count - 1))
     nodes = [
-        resolver.node("EQUAL", None, [index, number], [plain_tensor(np.dtype(bool), index.shape)])
+        resolver.node(
+            "EQUAL", Activation.NONE, [index, number], [plain_tensor(np.dtype(bool), index.shape)]
+        )
         for number in numbers
     ]
     tracer.emit(nodes)

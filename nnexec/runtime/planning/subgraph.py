@@ -6,7 +6,7 @@ from nnexec.arithmetic.overflow import warn_of_overflow
 from nnexec.drivers.protocol import Options
 from nnexec.graph import Lifetime, Model, OperandType
 from nnexec.ops.definitions.control import CALL_ONCE
-from nnexec.ops.definitions.randomness import RANDOM
+from nnexec.ops.definitions.randomness import RANDOM, generator_of
 from nnexec.ops.definitions.text import TABLE_OPERATIONS
 from nnexec.ops.definitions.variables import ASSIGN, READ
 from nnexec.ops.node import AnyNode, Node
@@ -58,7 +58,7 @@ class FoldedSubgraph:
         self.derivation = Derivation(on_numbers, self.fixed)
         self.variables = expansion.variables()
         self.generators = [
-            self.variables[each.operation.inputs[-3]]  # before the two parameters
+            self.variables[generator_of(each.operation)]
             for each in self.resolvers
             if each.operation.type in RANDOM
         ]
