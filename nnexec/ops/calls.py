@@ -1,28 +1,31 @@
 """Checks a file's subgraphs, and the operations and signatures that join them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from nnexec.errors import ModelError, NnexecError, UnsupportedError
 from nnexec.graph import Model, Operand, OperandType, Operation, Subgraph
-from nnexec.ops.definitions.control import CALL_ONCE, CALLS, CASE, COMPOSITE
+from nnexec.ops.definitions.control import (
+    CALL_ONCE,
+    CALLS,
+    CASE,
+    COMPOSITE,
+    COMPOSITE_PARAMETERS,
+    calls_in,
+    within_composites,
+)
 from nnexec.ops.definitions.variables import ASSIGN, HANDLE, READ
 from nnexec.ops.entry import require
 from nnexec.ops.limits import MAX_NESTING, Limits, check_counts
 from nnexec.ops.validation import check_wiring
 
+_NOT_NUMBERS = (OperandType.RESOURCE, OperandType.TENSOR_STRING, OperandType.OPAQUE)
+
 
 class Size(NamedTuple):
     operations: int
     operands: int
-
-
-def calls_in(graph: Subgraph) -> Iterator[tuple[Operation, int]]:
-    """Each operation that calls a subgraph, with each one that it calls."""
-    for operation in graph.operations:
-        callees = (graph.operands[index].subgraph for index in operation.inputs)
-        yield from ((operation, number) for number in callees if number is not None)
 
 
 def check_nesting(model: Model, most: int = MAX_NESTING) -> list[int]:
@@ -106,13 +109,16 @@ def check_file(model: Model) -> None:
                 except ModelError as error:
                     raise error._within(f"operation {position} ({operation.type})") from None
         except NnexecError as error:
-            raise (error._within(f"subgraph {number}") if number else error) from None
+            place = f"subgraph {number}{within_composites(model).get(number, '')}"
+            raise (error._within(place) if number else error) from None
     if any(each.type in CALLS for graph in model.subgraphs for each in graph.operations):
         check_nesting(model)
 
 
 def _dtypes(operands: Sequence[Operand]) -> list[str]:
-    return ["resource" if o.type is OperandType.RESOURCE else o.type.dtype_name for o in operands]
+    """The names of NumPy's would not tell a resource from int32, or strings from no operand."""
+    kinds = (each.type for each in operands)
+    return [kind.label if kind in _NOT_NUMBERS else kind.dtype_name for kind in kinds]
 
 
 def _check_callee(name: str, callee: Subgraph, takes: list[str], gives: list[str]) -> None:
@@ -142,7 +148,7 @@ def _check_operation(model: Model, subgraph: Subgraph, operation: Operation) -> 
         for position, callee in enumerate(callees):
             _check_callee(f"branch {position}", callee, inputs[1:], outputs)
     elif kind == COMPOSITE:
-        _check_callee("decomposition", callees[0], inputs[:-3], outputs)  # less its options
+        _check_callee("decomposition", callees[0], inputs[: 1 - COMPOSITE_PARAMETERS], outputs)
     elif kind == "WHILE":
         require(inputs == outputs, f"it takes {inputs}, but gives {outputs}")
         _check_callee("condition", callees[0], inputs, ["bool"])

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from nnexec.graph import Dialect, Lifetime, Model, OperandType, Operation, Subgraph
-from nnexec.ops.calls import calls_in
-from nnexec.ops.definitions.control import CALLS
+from nnexec.ops.definitions.control import CALLS, calls_in
 from nnexec.ops.entry import CUSTOM_ENTRIES
 from nnexec.ops.validation import operation_lack
 

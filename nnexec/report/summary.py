@@ -9,7 +9,7 @@ from nnexec.drivers import registry
 from nnexec.drivers.protocol import Driver
 from nnexec.errors import UnsupportedError
 from nnexec.graph import DeclaredShape, Dialect, Lifetime, Model, Operation, Subgraph
-from nnexec.ops.definitions.control import COMPOSITE
+from nnexec.ops.definitions.control import COMPOSITE, COMPOSITE_PARAMETERS
 from nnexec.ops.definitions.randomness import RANDOM, generator_of
 from nnexec.ops.node import AnyNode
 from nnexec.program.plan import Step
@@ -93,7 +93,8 @@ def drivers_by_place(steps: Iterable[Step]) -> dict[Place, str]:
 def composite_of(subgraph: Subgraph, operation: Operation) -> CompositeSummary | None:
     if operation.type != COMPOSITE:
         return None
-    return CompositeSummary(*read_composite(*(subgraph.operands[k] for k in operation.inputs[-4:])))
+    parameters = (subgraph.operands[k] for k in operation.inputs[-COMPOSITE_PARAMETERS:])
+    return CompositeSummary(*read_composite(*parameters))
 
 
 def _tensor(outline: Outline, index: int) -> TensorSummary:

@@ -68,7 +68,8 @@ def _extract(
             if operand.subgraph is not None:
                 operand = replace(operand, subgraph=callees[operand.subgraph])
             elif not is_fixed:
-                operand = replace(operand, lifetime=roles.get(index, Lifetime.TEMPORARY_VARIABLE))
+                lifetime = roles.get(index, Lifetime.TEMPORARY_VARIABLE)
+                operand = replace(operand, lifetime=lifetime, has_rank=True)  # as its shape says
             operands.append(operand)
         return indices[key]
 

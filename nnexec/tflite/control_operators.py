@@ -6,6 +6,7 @@ import numpy as np
 
 from nnexec.errors import ModelError
 from nnexec.graph import Operand
+from nnexec.ops.definitions.control import composite_name
 from nnexec.tflite.builtin import Builtin, Named, fields
 from nnexec.tflite.codes import TensorType
 from nnexec.tflite.custom import flex_map
@@ -57,8 +58,7 @@ def read_composite(
     except ModelError:
         named = None
     assert decomposition.subgraph is not None
-    text = np.asarray(name.value).tobytes().decode(errors="replace")
-    return text, int(np.asarray(version.value)), named, decomposition.subgraph
+    return composite_name(name), int(np.asarray(version.value)), named, decomposition.subgraph
 
 
 def _variable(options: Table) -> Named:

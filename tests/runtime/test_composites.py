@@ -85,6 +85,18 @@ def test_passes_fuse_across_the_boundary():
     assert step.operations == (0, 1)
 
 
+def test_a_driver_with_a_feature_level_takes_a_decomposition():
+    x, y, z = (Tensor((1, 2, 2, 4), np.uint8, scale, 3) for scale in (0.1, 0.2, 0.3))
+    body = Graph(Operator("ADD", [x, x], [y]), Operator("ADD", [x, y], [z]))
+    content, inputs = (
+        write_graphs(Graph(composite([x], [z], 1)), body),
+        np.full(x.shape, 9, np.uint8),
+    )
+    model = compiled(content, drivers=["hexagon"])
+    assert {(step.driver, step.operations) for step in model.steps} == {("hexagon", (0,))}
+    assert_same(model.run(inputs), compiled(write_graphs(body), drivers=["hexagon"]).run(inputs))
+
+
 def test_constants_that_are_passed_in_fold():
     x, c, negated, y = pairs(4)
     body = Graph(Operator("NEG", [c], [negated]), Operator("ADD", [x, negated], [y]), inputs=[x, c])
@@ -169,6 +181,7 @@ def test_attributes_that_cannot_be_read_are_no_fault(options):
         ([calling(0)], "in a cycle"),
         ([calling(1), calling(2), calling(1)], "in a cycle"),
         ([calling(2), unary("NEG")], "names subgraph 2, of 2"),
+        ([calling(1, name="n"), unary("ADD")], "subgraph 1 in composite 'n': .* has 1 inputs"),
         ([calling(1), Graph(Operator("ADD", pairs(2), pairs(1)))], "its decomposition takes"),
         ([Graph(composite(pairs(1), pairs(2), 1)), unary("NEG")], "its decomposition gives"),
         ([*map(twice, range(1, 30)), unary("NEG")], r"expand to \d+ operations"),

@@ -28,17 +28,10 @@ def ids(*shape):
 
 def test_the_shared_case(shared):
     content = (shared / "cases/vocab_lookup.tflite").read_bytes()
-    interpreter = Interpreter(model_content=content)
+    runner = Interpreter(model_content=content).get_signature_runner()
     with np.load(shared / "cases/vocab_lookup.npz") as case:
-        (found,) = interpreter.get_signature_runner()(
-            **{_input_name(interpreter): case["in0"]}
-        ).values()
+        (found,) = runner(**dict.fromkeys(runner.get_input_details(), case["in0"])).values()
         assert listed([found, *compiled(content).run(case["in0"])]) == listed([case["out0"]] * 2)
-
-
-def _input_name(interpreter):
-    (signature,) = interpreter.get_signature_list().values()
-    return signature["inputs"][0]
 
 
 @given(_WORDS, _IDS, _WORDS, _IDS, st.booleans(), st.sampled_from([(6,), (2, 3)]))

@@ -131,6 +131,12 @@ def test_strings_pass_through_a_branch(oracle):
         assert listed(compiled(content).run(*inputs)) == listed(oracle.run(content, inputs))
 
 
+def test_an_omitted_argument_is_no_string():
+    main = Graph(branch([Tensor((1,), bool), None], [strings(1)], 1, 1))
+    with pytest.raises(nnexec.ModelError, match=r"then_branch takes \['string'\]"):
+        compiled(write_graphs(main, Graph(skip_gram(1))))
+
+
 def test_a_loop_carries_strings():
     """Each of two iterations keeps the pairs of words in the first string."""
     count, more, x, y = Tensor((1,), np.int32), Tensor((1,), np.int32), strings(1), strings(1)

@@ -1,19 +1,49 @@
 """The operations that call subgraphs. The runtime makes the calls, so no driver sees them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cache
 
 import numpy as np
 
 from nnexec.errors import ModelError
-from nnexec.graph import Operand, OperandType, Subgraph
+from nnexec.graph import Model, Operand, OperandType, Operation, Subgraph
 from nnexec.ops.entry import Arguments, Resolved, litert, nnapi, require
 from nnexec.ops.resolution import format_shape
 from nnexec.ops.signature import Declaration
 
 CALL_ONCE, CASE, COMPOSITE = "CALL_ONCE", "STABLEHLO_CASE", "STABLEHLO_COMPOSITE"
 CALLS = ("IF", "WHILE", CALL_ONCE, CASE, COMPOSITE)
+COMPOSITE_PARAMETERS = 4  # its name, version, attributes and decomposition
 
 _ANY = [(kind,) for kind in OperandType if kind.is_tensor]  # `calls.py` checks a file's
+
+
+def calls_in(graph: Subgraph) -> Iterator[tuple[Operation, int]]:
+    """Each operation that calls a subgraph, with each one that it calls."""
+    for operation in graph.operations:
+        callees = (graph.operands[index].subgraph for index in operation.inputs)
+        yield from ((operation, number) for number in callees if number is not None)
+
+
+def composite_name(name: Operand) -> str:
+    return np.asarray(name.value).tobytes().decode(errors="replace")
+
+
+def within_composites(model: Model) -> dict[int, str]:
+    """What messages add for each subgraph that runs inside a composite: " in composite 'name'"."""
+    words: dict[int, str] = {}
+    spell = cache(lambda name: f" in composite {composite_name(name)!r}")
+    for graph in model.subgraphs:
+        for operation, number in calls_in(graph):
+            if operation.type == COMPOSITE and number not in words:
+                words[number] = spell(graph.operands[operation.inputs[-COMPOSITE_PARAMETERS]])
+    waiting = list(words)
+    for number in waiting:
+        for _, callee in calls_in(model.subgraphs[number]):
+            if callee not in words:
+                words[callee] = words[number]
+                waiting.append(callee)
+    return words
 
 
 def same_kind(a: Operand, b: Operand) -> bool:

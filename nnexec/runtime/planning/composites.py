@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from nnexec.graph import Lifetime, Model, Operand, Operation
 from nnexec.graph.composite import Composite, Origin
-from nnexec.ops.definitions.control import COMPOSITE, same_kind
+from nnexec.ops.definitions.control import COMPOSITE, COMPOSITE_PARAMETERS, same_kind
 from nnexec.tflite.control_operators import read_composite
 
 Source = tuple[int, int]  # a subgraph, and an operand of it
@@ -60,8 +60,9 @@ class Expansion:
             self.operations.append(placed)
             return
         position, operation, origin = placed
-        parameters = self._read(*(self.operands[index] for index in operation.inputs[-4:]))
-        composite = Composite(*parameters, operation.inputs[:-4], operation.outputs, origin)
+        count = len(operation.inputs) - COMPOSITE_PARAMETERS
+        parameters = self._read(*(self.operands[index] for index in operation.inputs[count:]))
+        composite = Composite(*parameters, operation.inputs[:count], operation.outputs, origin)
         self._expand(position, composite)
 
     def _expand(self, position: int, composite: Composite) -> None:
