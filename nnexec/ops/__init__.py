@@ -26,6 +26,8 @@ from nnexec.ops.definitions import (
     sparse,
     spectral,
     ssd,
+    stablehlo,
+    stablehlo_windows,
     suppression,
     variables,
 )
@@ -58,6 +60,8 @@ __all__ = [
     "sparse",
     "spectral",
     "ssd",
+    "stablehlo",
+    "stablehlo_windows",
     "suppression",
     "variables",
 ]

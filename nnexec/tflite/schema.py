@@ -113,6 +113,7 @@ _OPTIONS_2 = """
 StablehloScatterOptions=7 ~indices_are_sorted:bool update_window_dims:[i64]
     inserted_window_dims:[i64] scatter_dims_to_operand_dims:[i64] index_vector_dim:i64
     ~unique_indices:bool update_computation_subgraph_index:i32
+StablehloCompareOptions=8 comparison_direction:u32 compare_type:u32
 StablehloPadOptions=10 edge_padding_low:[i64] edge_padding_high:[i64] interior_padding:[i64]
 StablehloReduceWindowOptions=13 window_dimensions:[i64] window_strides:[i64] base_dilations:[i64]
     window_dilations:[i64] padding:[i64] body_subgraph_index:i32

@@ -15,6 +15,11 @@ from tests.support.strategies import FAMILIES, cases
 from tests.support.writer import Graph, Operator, Tensor, constant, write, write_graphs
 
 CALLS = {"IF", "WHILE", "CALL_ONCE"}
+# tests/runtime has these without their tables.
+TESTED_APART = {
+    *("STABLEHLO_COMPOSITE", "STABLEHLO_CASE", "HASHTABLE", "SKIP_GRAM"),
+    *("RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL", "MULTINOMIAL"),
+}
 # We take these operators' options from their tensors.
 IMPLIED = {"ARG_MAX", "ARG_MIN", "CAST", "SHAPE", "SPARSE_TO_DENSE", "SPLIT", "SPLIT_V", "UNIQUE"}
 WITH_TABLE = IMPLIED | {name for name, each in BUILTINS.items() if each.options not in ("", CUSTOM)}
@@ -57,7 +62,8 @@ def with_options(operator, options):
 
 
 def test_every_operator_with_a_table_is_covered():
-    assert {family.split("-")[0] for family in DRAWN} | CALLS | {"VAR_HANDLE"} == WITH_TABLE
+    drawn = {family.split("-")[0] for family in DRAWN}
+    assert drawn | CALLS | {"VAR_HANDLE"} == WITH_TABLE - TESTED_APART
 
 
 @pytest.mark.parametrize("family", DRAWN)

@@ -25,6 +25,8 @@ from nnexec.drivers.reference import (
     sparse,
     spectral,
     ssd,
+    stablehlo,
+    stablehlo_windows,
     suppression,
     unary,
 )
@@ -57,6 +59,8 @@ __all__ = [
     "sparse",
     "spectral",
     "ssd",
+    "stablehlo",
+    "stablehlo_windows",
     "suppression",
     "unary",
 ]

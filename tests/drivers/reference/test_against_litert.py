@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import nnexec
 from nnexec.ops import ENTRIES
 from tests.support.checks import FLOAT_TOLERANCE, assert_same, compiled
-from tests.support.strategies import FAMILIES, LAYER_FORMS, TENSOR_FORMS, cases
+from tests.support.strategies import FAMILIES, LAYER_FORMS, STABLEHLO_FORMS, TENSOR_FORMS, cases
 from tests.support.writer import Operator, Tensor, constant, write
 
 # Their float results depend on the order of a sum, or on libm.
@@ -22,13 +22,15 @@ TESTED_APART = {
     "READ_VARIABLE",
     "ASSIGN_VARIABLE",
     "DENSIFY",
+    *("STABLEHLO_COMPOSITE", "STABLEHLO_CASE", "SKIP_GRAM"),
+    *("HASHTABLE", "HASHTABLE_IMPORT", "HASHTABLE_FIND", "HASHTABLE_SIZE"),
+    *("RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL", "MULTINOMIAL"),
 }
+COMPARED_APART = {*LAYER_FORMS, *STABLEHLO_FORMS, *TENSOR_FORMS}
 FIRST = settings(phases=[Phase.generate])
 
 
-@pytest.mark.parametrize(
-    "family", [family for family in FAMILIES if family not in LAYER_FORMS + TENSOR_FORMS]
-)
+@pytest.mark.parametrize("family", [family for family in FAMILIES if family not in COMPARED_APART])
 @given(data=st.data())
 def test_outputs_equal_litert(oracle, family, data):
     case = data.draw(cases(family))

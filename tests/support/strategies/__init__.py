@@ -16,6 +16,7 @@ from tests.support.strategies import (
     networks,
     recurrent,
     reduction,
+    stablehlo,
     suppression,
 )
 from tests.support.strategies.drawing import FAMILIES, cases
@@ -32,10 +33,14 @@ TENSOR_FORMS = [
     for family, function in FAMILIES.items()
     if function.__module__ in (formulas.__name__, indexing.__name__)
 ]
+STABLEHLO_FORMS = [
+    family for family, function in FAMILIES.items() if function.__module__ == stablehlo.__name__
+]
 
 __all__ = [
     "FAMILIES",
     "LAYER_FORMS",
+    "STABLEHLO_FORMS",
     "TENSOR_FORMS",
     "cases",
     "convolution",
@@ -46,5 +51,6 @@ __all__ = [
     "networks",
     "recurrent",
     "reduction",
+    "stablehlo",
     "suppression",
 ]
