@@ -1,5 +1,6 @@
 """From a .tflite file to a Model."""
 
+from nnexec.tflite import custom_operators
 from nnexec.tflite.reader import load
 
-__all__ = ["load"]
+__all__ = ["custom_operators", "load"]

@@ -1,15 +1,17 @@
 """The options of custom operators.
 
-One that nnexec has built in is a row of `BUILTINS`, whose `read` gets the bytes:
-
-    custom_type("Name"): Builtin(CUSTOM, lambda o: {"k": int(flex_map(o)["k"])}, entry="ENTRY")
+The two that no user may replace are rows of `BUILTINS`, whose `read` gets the bytes. The others that
+nnexec has are in `custom_operators.py`.
 """
 
 import struct
+from collections.abc import Mapping
 from typing import Any
 
 from nnexec.errors import ModelError
 from nnexec.tflite.flatbuffer import Table
+
+Number = bool | int | float
 
 CUSTOM = "custom operator"
 _MAX_DEPTH = 32
@@ -64,3 +66,14 @@ def flex_map(options: bytes) -> dict[str, Any]:
     if not isinstance(found, dict):
         raise ModelError("its custom options are not a FlexBuffer map")
     return found
+
+
+def flex_numbers(given: dict[str, Any], defaults: Mapping[str, Number]) -> dict[str, Number]:
+    """Each of the options that has a default, in its default's type."""
+    numbers = {}
+    for name, default in defaults.items():
+        value = default if given.get(name) is None else given[name]
+        if not isinstance(value, int | float) or not abs(value) < 2**31:
+            raise ModelError(f"its option {name} cannot be {value!r:.40}")
+        numbers[name] = type(default)(value)
+    return numbers

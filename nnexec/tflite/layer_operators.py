@@ -8,7 +8,7 @@ from nnexec.ops.definitions.window import Padding
 from nnexec.ops.node import Activation
 from nnexec.tflite.builtin import Builtin, Named, fused_activation
 from nnexec.tflite.codes import TensorType
-from nnexec.tflite.custom import CUSTOM, custom_type, flex_map
+from nnexec.tflite.custom import CUSTOM, custom_type, flex_map, flex_numbers
 from nnexec.tflite.flatbuffer import Table
 
 
@@ -89,14 +89,10 @@ def _sequence(options: Table) -> Named:
 
 
 def _detector(options: bytes) -> Named:
-    given = flex_map(options)
-    named: Named = {}
-    for name, default in ssd.OPTIONS.items():
-        value = default if given.get(name) is None else given[name]
-        if not isinstance(value, int | float) or not abs(value) < 2**31:
-            raise ModelError(f"the option {name} of {ssd.POSTPROCESS} cannot be {value!r:.40}")
-        named[name] = type(default)(value)
-    return named
+    try:
+        return dict(flex_numbers(flex_map(options), ssd.OPTIONS))
+    except ModelError as error:
+        raise error._within(ssd.POSTPROCESS) from None
 
 
 def _transpose_bias(options: bytes) -> Named:

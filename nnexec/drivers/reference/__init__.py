@@ -2,6 +2,8 @@
 
 from nnexec.drivers.reference import (
     activations,
+    argmax_pooling,
+    audio,
     blocks,
     choices,
     conversion,
@@ -18,6 +20,7 @@ from nnexec.drivers.reference import (
     micro,
     movement,
     normalization,
+    quantizer,
     recurrent,
     reduction,
     regions,
@@ -35,6 +38,8 @@ from nnexec.drivers.reference.driver import ReferenceDriver, evaluate
 __all__ = [
     "ReferenceDriver",
     "activations",
+    "argmax_pooling",
+    "audio",
     "blocks",
     "choices",
     "conversion",
@@ -52,6 +57,7 @@ __all__ = [
     "micro",
     "movement",
     "normalization",
+    "quantizer",
     "recurrent",
     "reduction",
     "regions",

@@ -8,7 +8,14 @@ from hypothesis import strategies as st
 import nnexec
 from nnexec.ops import ENTRIES
 from tests.support.checks import FLOAT_TOLERANCE, assert_same, compiled
-from tests.support.strategies import FAMILIES, LAYER_FORMS, STABLEHLO_FORMS, TENSOR_FORMS, cases
+from tests.support.strategies import (
+    CUSTOM_FORMS,
+    FAMILIES,
+    LAYER_FORMS,
+    STABLEHLO_FORMS,
+    TENSOR_FORMS,
+    cases,
+)
 from tests.support.writer import Operator, Tensor, constant, write
 
 # Their float results depend on the order of a sum, or on libm.
@@ -26,7 +33,7 @@ TESTED_APART = {
     *("HASHTABLE", "HASHTABLE_IMPORT", "HASHTABLE_FIND", "HASHTABLE_SIZE"),
     *("RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL", "MULTINOMIAL"),
 }
-COMPARED_APART = {*LAYER_FORMS, *STABLEHLO_FORMS, *TENSOR_FORMS}
+COMPARED_APART = {*CUSTOM_FORMS, *LAYER_FORMS, *STABLEHLO_FORMS, *TENSOR_FORMS}
 FIRST = settings(phases=[Phase.generate])
 
 

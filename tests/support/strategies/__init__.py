@@ -8,6 +8,7 @@ import re
 from tests.support.strategies import (
     convolution,
     convolution_3d,
+    custom,
     elementwise,
     formulas,
     image,
@@ -27,17 +28,20 @@ _LAYER_FORM = (
     r"|LSTM|RNN|SVDF|Detection|Bias|NON_MAX"
 )
 LAYER_FORMS = [family for family in FAMILIES if re.search(_LAYER_FORM, family)]
+
+
+def _families_of(*modules):
+    names = [module.__name__ for module in modules]
+    return [family for family, function in FAMILIES.items() if function.__module__ in names]
+
+
 # The forms of the other operators that such networks lack.
-TENSOR_FORMS = [
-    family
-    for family, function in FAMILIES.items()
-    if function.__module__ in (formulas.__name__, indexing.__name__)
-]
-STABLEHLO_FORMS = [
-    family for family, function in FAMILIES.items() if function.__module__ == stablehlo.__name__
-]
+TENSOR_FORMS = _families_of(formulas, indexing)
+STABLEHLO_FORMS = _families_of(stablehlo)
+CUSTOM_FORMS = _families_of(custom)
 
 __all__ = [
+    "CUSTOM_FORMS",
     "FAMILIES",
     "LAYER_FORMS",
     "STABLEHLO_FORMS",
@@ -45,6 +49,7 @@ __all__ = [
     "cases",
     "convolution",
     "convolution_3d",
+    "custom",
     "elementwise",
     "image",
     "movement",
