@@ -1,6 +1,7 @@
 """What each operation accepts and yields. Importing a family's module registers its entries."""
 
 from nnexec.ops.definitions import (
+    basic_lstm,
     blocks,
     control,
     convolution,
@@ -18,6 +19,7 @@ from nnexec.ops.definitions import (
     movement,
     normalization,
     padding,
+    randomness,
     recurrent,
     reduction,
     regions,
@@ -29,12 +31,14 @@ from nnexec.ops.definitions import (
     stablehlo,
     stablehlo_windows,
     suppression,
+    text,
     variables,
 )
 from nnexec.ops.entry import ENTRIES
 
 __all__ = [
     "ENTRIES",
+    "basic_lstm",
     "blocks",
     "control",
     "convolution",
@@ -52,6 +56,7 @@ __all__ = [
     "movement",
     "normalization",
     "padding",
+    "randomness",
     "recurrent",
     "reduction",
     "regions",
@@ -63,5 +68,6 @@ __all__ = [
     "stablehlo",
     "stablehlo_windows",
     "suppression",
+    "text",
     "variables",
 ]

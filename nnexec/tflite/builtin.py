@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from nnexec.errors import UnsupportedError
 from nnexec.ops.node import Activation
 from nnexec.tflite.flatbuffer import Table
+from nnexec.tflite.schema import TABLES
 from nnexec.tflite.tensors import Parameter
 
 Named = dict[str, Parameter]
@@ -18,6 +19,13 @@ class Builtin(NamedTuple):
     read: Callable[[Any], Named] = lambda _: {}
     inputs: str = ""  # in the file's order: a slot's name, or "data" for the next data slot
     entry: str = ""
+    variant: Callable[[Table], "Builtin | None"] = lambda _: None  # another row, for some operators
+
+
+def own_options(operator: Table, kind: str) -> Table | None:
+    """None if the operator has no options, or those of another kind."""
+    _, union, code = TABLES[kind]
+    return operator.member(union, kind) if getattr(operator, f"{union}_type") == code else None
 
 
 def fused_activation(options: Table) -> Named:

@@ -1,7 +1,7 @@
 """The options of custom operators.
 
-The two that no user may replace are rows of `BUILTINS`, whose `read` gets the bytes. The others that
-nnexec has are in `custom_operators.py`.
+The two that no user may replace are rows of `BUILTINS`, whose `read` gets the bytes. The others
+that nnexec has are in `custom_operators.py`.
 """
 
 import struct

@@ -6,10 +6,12 @@ from nnexec.errors import ModelError, UnsupportedError
 from nnexec.ops.definitions import ssd
 from nnexec.ops.definitions.window import Padding
 from nnexec.ops.node import Activation
-from nnexec.tflite.builtin import Builtin, Named, fused_activation
+from nnexec.tflite.builtin import Builtin, Named, fields, fused_activation, own_options
 from nnexec.tflite.codes import TensorType
 from nnexec.tflite.custom import CUSTOM, custom_type, flex_map, flex_numbers
 from nnexec.tflite.flatbuffer import Table
+
+_BASIC_KERNEL = 1
 
 
 def window(options: Table) -> Named:
@@ -76,11 +78,15 @@ def _recurrent(options: Table) -> Named:
 
 def _lstm(options: Table) -> Named:
     if "kernel_type" in options.fields and options.kernel_type:
-        raise UnsupportedError("the basic kernel")
-    if "diagonal_recurrent_tensors" in options.fields and options.diagonal_recurrent_tensors:
-        raise UnsupportedError("diagonal recurrent weights")
+        raise UnsupportedError(f"kernel type {options.kernel_type}")
     clips = {"cell_clip": options.cell_clip, "projection_clip": options.proj_clip}
     return _recurrent(options) | clips
+
+
+def _basic_lstm(operator: Table) -> Builtin | None:
+    """As in LiteRT, the basic kernel has tanh and no clips, whatever the other options say."""
+    options = own_options(operator, "LSTMOptions")
+    return Builtin(entry="BASIC_LSTM") if options and options.kernel_type == _BASIC_KERNEL else None
 
 
 def _sequence(options: Table) -> Named:
@@ -99,11 +105,11 @@ def _transpose_bias(options: bytes) -> Named:
     """MediaPipe stores a C struct, whose padding has NNAPI's codes."""
     if len(options) < 12:
         raise ModelError(f"Convolution2DTransposeBias has {len(options)} bytes of options, not 12")
-    fields = struct.unpack_from("<4i", options.ljust(16, b"\0"))
-    if not Activation.NONE <= fields[3] <= Activation.RELU6:
-        raise UnsupportedError(f"fused activation {fields[3]}")
+    numbers = struct.unpack_from("<4i", options.ljust(16, b"\0"))
+    if not Activation.NONE <= numbers[3] <= Activation.RELU6:
+        raise UnsupportedError(f"fused activation {numbers[3]}")
     return dict(
-        zip(["padding", "stride_width", "stride_height", "activation"], fields, strict=True)
+        zip(["padding", "stride_width", "stride_height", "activation"], numbers, strict=True)
     )
 
 
@@ -117,15 +123,20 @@ BUILTINS = {
     "BIDIRECTIONAL_SEQUENCE_LSTM": Builtin(
         "BidirectionalSequenceLSTMOptions", lambda o: _lstm(o) | _sequence(o)
     ),
+    "BIDIRECTIONAL_SEQUENCE_RNN": Builtin("BidirectionalSequenceRNNOptions", _sequence),
     "CONV_2D": Builtin("Conv2DOptions", lambda o: _convolution(o) | _sums(o)),
     "CONV_3D": Builtin("Conv3DOptions", _convolution_3d),
     "CONV_3D_TRANSPOSE": Builtin(
         "Conv3DOptions", _convolution_3d, "output_shape weights input bias"
     ),
     "DEPTHWISE_CONV_2D": Builtin("DepthwiseConv2DOptions", _convolution),
+    "EMBEDDING_LOOKUP_SPARSE": Builtin(
+        "EmbeddingLookupSparseOptions", fields(combiner="combiner"), "data data shape data data"
+    ),
     "FULLY_CONNECTED": Builtin("FullyConnectedOptions", _fully_connected),
     "L2_POOL_2D": Builtin("Pool2DOptions", _pool),
-    "LSTM": Builtin("LSTMOptions", _lstm),
+    "LSH_PROJECTION": Builtin("LSHProjectionOptions", fields(projection="type")),
+    "LSTM": Builtin("LSTMOptions", _lstm, variant=_basic_lstm),
     "MAX_POOL_2D": Builtin("Pool2DOptions", _pool),
     "NON_MAX_SUPPRESSION_V4": Builtin(inputs="data data max_output_size data data"),
     "NON_MAX_SUPPRESSION_V5": Builtin(inputs="data data max_output_size data data data"),

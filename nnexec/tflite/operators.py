@@ -76,6 +76,7 @@ def read_operator(
     if name not in BUILTINS and name.startswith(CUSTOM):  # a user may yet register it
         return Operation(name, (*inputs, table.parameter(custom_options(operator))), outputs)
     builtin = BUILTINS.get(name, Builtin())
+    builtin = builtin.variant(operator) or builtin
     form = file_form(builtin.entry or name)
     if form is None:
         return Operation(name, tuple(inputs), outputs)

@@ -8,10 +8,10 @@ import numpy as np
 from nnexec.errors import ModelError, UnsupportedError
 from nnexec.ops.definitions.stablehlo import SortKey
 from nnexec.ops.definitions.stablehlo_windows import Combiner
+from nnexec.tflite.builtin import own_options
 from nnexec.tflite.codes import OPERATORS
 from nnexec.tflite.element_types import plain_type
 from nnexec.tflite.flatbuffer import File, Table
-from nnexec.tflite.schema import TABLES
 
 _MAX_OPERATORS = 128  # a comparator takes at most 12 for each key
 _COMBINERS = {
@@ -34,7 +34,7 @@ _TOTAL_ORDER = 2
 
 def _item(table: Table, name: str, index: int) -> Table:
     if not 0 <= index < (count := table.extent(name)[1]):
-        raise ModelError(f"a StableHLO operation names item {index} of {count} {name}")
+        raise ModelError(f"a StableHLO operation names {name[:-1]} {index}, of {count}")
     return table.item(name, index)
 
 
@@ -48,11 +48,6 @@ def _operators(graph: Table, role: str) -> Iterator[tuple[str, Table]]:
         yield OPERATORS.get(code, f"builtin operator {code}"), operator
 
 
-def _options(operator: Table, kind: str) -> Table | None:
-    _, union, code = TABLES[kind]
-    return operator.member(union, kind) if getattr(operator, f"{union}_type") == code else None
-
-
 def read_body(file: File, index: int) -> Combiner:
     """Of a scatter, or of a reduction. Its arguments are the old value and the new."""
     graph = _item(file.root(), "subgraphs", index)
@@ -61,7 +56,7 @@ def read_body(file: File, index: int) -> Combiner:
         case [] if graph.outputs == arguments[-1:]:
             return Combiner.REPLACE
         case [(name, operator)] if name in _COMBINERS:
-            options = _options(operator, _FUSED[name]) if name in _FUSED else None
+            options = own_options(operator, _FUSED[name]) if name in _FUSED else None
             if options and options.fused_activation_function:
                 raise UnsupportedError(f"a body of {name} with a fused activation")
             if sorted(operator.inputs) == sorted(arguments) and operator.outputs == graph.outputs:
@@ -152,7 +147,7 @@ def _meaning(name: str, operator: Table, inputs: list[object]) -> object:
         case [a, b] if name in _RELATIONS:
             return _Comparison(name, a, b, False)
         case [a, b] if name == "STABLEHLO_COMPARE":
-            options = _options(operator, "StablehloCompareOptions")
+            options = own_options(operator, "StablehloCompareOptions")
             if options and (direction := options.comparison_direction) < len(_RELATIONS):
                 is_total = options.compare_type == _TOTAL_ORDER
                 return _Comparison(_RELATIONS[direction], a, b, is_total)

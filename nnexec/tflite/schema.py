@@ -88,7 +88,7 @@ BidirectionalSequenceLSTMOptions=69 fused_activation_function:i8 cell_clip:f32 p
 BidirectionalSequenceRNNOptions=70 time_major:bool fused_activation_function:i8 merge_outputs:bool
     asymmetric_quantize_inputs:bool
 UnidirectionalSequenceLSTMOptions=71 fused_activation_function:i8 cell_clip:f32 proj_clip:f32
-    time_major:bool asymmetric_quantize_inputs:bool diagonal_recurrent_tensors:bool
+    time_major:bool asymmetric_quantize_inputs:bool ~diagonal_recurrent_tensors:bool
 ResizeNearestNeighborOptions=74 align_corners:bool half_pixel_centers:bool
 LeakyReluOptions=75 alpha:f32
 MirrorPadOptions=77 mode:i8

@@ -26,7 +26,7 @@ WITH_TABLE = IMPLIED | {name for name, each in BUILTINS.items() if each.options 
 # LiteRT may refuse these, or abort, where the zeros or the tensors leave no doubt of the result.
 LENIENT = {
     *("ARG_MAX", "ARG_MIN", "SHAPE", "SPLIT", "SPLIT_V", "UNIQUE", "PACK", "UNPACK"),
-    *("MIRROR_PAD", "LSTM", "SOFTMAX", "FULLY_CONNECTED"),
+    *("MIRROR_PAD", "LSTM", "SOFTMAX", "FULLY_CONNECTED", "STABLEHLO_RNG_BIT_GENERATOR"),
 }
 DRAWN = [family for family in FAMILIES if family.split("-")[0] in WITH_TABLE]
 

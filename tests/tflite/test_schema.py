@@ -1,5 +1,6 @@
 """Our table of the schema's fields, against the schema that LiteRT ships."""
 
+import contextlib
 import inspect
 import re
 from unittest import mock
@@ -95,8 +96,9 @@ def test_an_operator_reads_every_option_that_has_an_effect(read, name):
     assert builtin.options in ("", table)
     if their_fields(table):
         if builtin.options:
-            builtin.read(File(EMPTY_TABLE).root(table))
-        assert read == effective(table)
+            with contextlib.suppress(nnexec.ModelError):  # this file has no subgraph for a body
+                builtin.read(File(EMPTY_TABLE).root(table))
+        assert read - {("Model", "subgraphs")} == effective(table)
 
 
 def test_loading_reads_every_other_field_that_has_an_effect(read):

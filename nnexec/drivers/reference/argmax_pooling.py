@@ -21,17 +21,16 @@ def pool(node: Node[Window], image: Array) -> list[Array]:
     rows, columns = map(_places, node.params, image.shape[1:3])
     windows = image[:, rows[:, None, None, :], columns[:, :, None]]
     windows = windows.reshape(*node.output.shape[:3], -1 if windows.size else 1, image.shape[3])
-    return [
-        windows.max(axis=3),
-        windows.argmax(axis=3).astype(np.int32).view(node.outputs[1].dtype),
-    ]
+    indices = windows.argmax(axis=3).astype(np.int32)
+    maxima = np.take_along_axis(windows, indices[:, :, :, None], axis=3)
+    return [maxima.reshape(indices.shape), indices.view(node.outputs[1].dtype)]
 
 
 @implements("UNPOOL_2D")
 def unpool(node: Node[tuple[int, int]], values: Array, indices: Array) -> Array:
     (height, width), indices = node.params, indices.view(np.int32)
     check_indices(node, "indices", indices, height * width)
-    batch, row, column, channel = np.indices(values.shape, sparse=True)
+    batch, row, column, channel = np.ix_(*map(np.arange, values.shape))
     result = np.zeros(node.output.shape, np.float32)
     result[batch, row * height + indices % height, column * width + indices // height, channel] = (
         values

@@ -25,13 +25,13 @@ from nnexec.arithmetic.fixedpoint import (
 from nnexec.arithmetic.lstm import GATE_SCALE, LARGEST_RATIO, clip_steps, lstm_ratios, norm_guard
 from nnexec.drivers.reference.driver import implements
 from nnexec.graph import Array
-from nnexec.ops.definitions.lstm import BIAS, INPUT, NORM, PEEPHOLE, RECURRENT, IntegerLstm
+from nnexec.ops.definitions.lstm import BIAS, GATES, INPUT, NORM, PEEPHOLE, RECURRENT, IntegerLstm
 from nnexec.ops.node import AnyNode, Node
 
 _NORM_UNIT = 1024  # a normalized value counts its reciprocals
 
 
-def _times(values: Array, factor: float) -> Array:
+def times(values: Array, factor: float) -> Array:
     """Where Android's left shift would wrap, this stays large enough to saturate what follows."""
     multiplier = to_multiplier(min(float(factor), LARGEST_RATIO))
     limit = INT32_MAX >> max(int(multiplier.exponent), 0)
@@ -41,6 +41,18 @@ def _times(values: Array, factor: float) -> Array:
 def _toward_zero(values: Array, divisor: int) -> Array:
     quotient: Array = np.sign(values) * (np.abs(values) // divisor)
     return quotient
+
+
+def step_16bit(
+    admit: Array, forget: Array, update: Array, emit: Array, cell: Array
+) -> tuple[Array, Array]:
+    """From the four gates and a Q4 cell state: the next state, and the output in 128ths."""
+    added, kept = (
+        multiply16(logistic16(admit), tanh16(update)),
+        multiply16(logistic16(forget), cell),
+    )
+    cell = saturate16(rounding_shift(added, 4) + kept)
+    return cell, rounding_shift(multiply16(logistic16(emit), tanh16(saturate16(2 * cell))), 8)
 
 
 @implements("QUANTIZED_16BIT_LSTM")
@@ -53,13 +65,11 @@ def quantized_16bit_lstm(node: AnyNode, *arrays: Array) -> list[Array]:
         weights = np.hstack([given[RECURRENT.format(name)], given[INPUT.format(name)]])
         scale = node.named(node.inputs)[BIAS.format(name)].scale
         total = sources @ weights.T + given[BIAS.format(name)]
-        return saturate16(_times(total, scale / GATE_SCALE))
+        return saturate16(times(total, scale / GATE_SCALE))
 
-    update = multiply16(logistic16(gate("input")), tanh16(gate("cell")))
-    kept = multiply16(logistic16(gate("forget")), given["cell_state"])
-    cell = saturate16(rounding_shift(update, 4) + kept)  # Q4
-    output = multiply16(logistic16(gate("output")), tanh16(saturate16(2 * cell)))
-    return [cell, store(rounding_shift(output, 8), node.outputs[1])]
+    admit, forget, update, emit = map(gate, GATES)
+    cell, steps = step_16bit(admit, forget, update, emit, given["cell_state"])
+    return [cell, store(steps, node.outputs[1])]
 
 
 def _layer_norm(values: Array, weights: Array, bias: Array, ratio: float, guard: int) -> Array:
@@ -70,7 +80,7 @@ def _layer_norm(values: Array, weights: Array, bias: Array, ratio: float, guard:
     variance = np.maximum(squares - mean * mean, 0) // _NORM_UNIT**2
     normal = rescale(_NORM_UNIT * values - mean, inverse_sqrt(np.where(variance, variance, guard)))
     total = rounding_shift(normal * weights + bias, 10)
-    return saturate16(_times(total, ratio))
+    return saturate16(times(total, ratio))
 
 
 class _Cell:
@@ -91,10 +101,10 @@ class _Cell:
             part.format(gate) for part in (INPUT, RECURRENT, BIAS, NORM, PEEPHOLE)
         )
         product = source @ given[direct].T + (0 if norm in given else given[bias])
-        total = saturate16(_times(product, ratios[direct]))
-        total = saturate16(total + _times(state @ given[recurrent].T, ratios[recurrent]))
+        total = saturate16(times(product, ratios[direct]))
+        total = saturate16(total + times(state @ given[recurrent].T, ratios[recurrent]))
         if peephole in given:
-            total = saturate16(total + _times(cell * given[peephole], ratios[peephole]))
+            total = saturate16(total + times(cell * given[peephole], ratios[peephole]))
         if norm not in given:
             return total
         guard = norm_guard(self.tensors[norm]) if self.in_file else 0
@@ -112,14 +122,14 @@ class _Cell:
         if bound or (params.cell_clip and not self.in_file):
             cell = cell.clip(-bound, bound)
         hidden = logistic16(gate("output", cell=cell)) * tanh16(cell, params.cell_bits)
-        return _times(hidden, self.ratios["hidden"]), cell
+        return times(hidden, self.ratios["hidden"]), cell
 
     def project(self, hidden: Array) -> Array:
         product = hidden @ self.given["projection_weights"].T + self.given.get("projection_bias", 0)
-        return _times(product, self.ratios["projection_weights"])
+        return times(product, self.ratios["projection_weights"])
 
 
-def _clamp8(steps: Array, zero_point: int) -> Array:
+def clamp8(steps: Array, zero_point: int) -> Array:
     return np.clip(steps, -128 - zero_point, 127 - zero_point)
 
 
@@ -127,7 +137,7 @@ def _clamp8(steps: Array, zero_point: int) -> Array:
 def quantized_lstm(node: Node[IntegerLstm], *arrays: Array) -> list[Array]:
     params, lstm = node.params, _Cell(node, arrays)
     hidden, cell = lstm.step(*(lstm.given[k] for k in ("input", "output_state", "cell_state")))
-    hidden = _clamp8(hidden, params.hidden_zero_point)
+    hidden = clamp8(hidden, params.hidden_zero_point)
     output = hidden + params.hidden_zero_point
     if "projection_weights" in lstm.given:
         steps, bound = lstm.project(hidden), clip_steps(params.projection_clip, node.output)
@@ -148,7 +158,7 @@ def quantized_sequence_lstm(node: Node[IntegerLstm], *arrays: Array) -> Array:
     for rows in source.swapaxes(0, axis) if source.ndim == 3 else [source]:
         hidden, cell = lstm.step(rows, centered(output, state), cell)
         if "projection_weights" in lstm.given:
-            output = store(lstm.project(_clamp8(hidden, -params.hidden_zero_point)), state)
+            output = store(lstm.project(clamp8(hidden, -params.hidden_zero_point)), state)
             output = output.clip(-bound, bound) if bound else output
         else:
             output = np.clip(hidden + params.hidden_zero_point, -128, 127)
@@ -164,9 +174,9 @@ def quantized_svdf(node: AnyNode, *arrays: Array) -> Array:
     history = given["state"].reshape(-1, *given["time_weights"].shape)
     features = centered(given["input"], node.input) @ given["feature_weights"].T
     ratio = scales["input"] * scales["feature_weights"] / scales["state"]
-    newest = saturate16(_times(features, float(ratio)))
+    newest = saturate16(times(features, float(ratio)))
     history = np.concatenate([history[..., 1:], newest[..., None]], axis=2)
     given["state"][...] = history.reshape(given["state"].shape)
     total = (history * given["time_weights"]).reshape(*node.output.shape, -1).sum(axis=2)
     ratio = scales["state"] * scales["time_weights"] / np.float32(node.output.scale)
-    return store(_times(wrap32(total + given.get("bias", 0)), float(ratio)), node.output)
+    return store(times(wrap32(total + given.get("bias", 0)), float(ratio)), node.output)

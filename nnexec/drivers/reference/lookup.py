@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from nnexec.drivers.reference.checks import check_data
+from nnexec.drivers.reference.checks import check_data, check_indices
 from nnexec.drivers.reference.driver import implements
 from nnexec.drivers.reference.farmhash import fingerprint64
-from nnexec.drivers.reference.philox import random_fractions
+from nnexec.drivers.reference.randomness import draw_classes
 from nnexec.graph import Array
-from nnexec.ops.definitions.lookup import Projection
+from nnexec.ops.definitions.lookup import Aggregation, Projection
 from nnexec.ops.node import AnyNode, Node
 
 _BYTES_AT_ONCE = 2**24  # of keys to hash
@@ -17,13 +17,35 @@ _BYTES_AT_ONCE = 2**24  # of keys to hash
 
 @implements("HASHTABLE_LOOKUP")
 def hashtable_lookup(node: AnyNode, lookups: Array, keys: Array, values: Array) -> list[Array]:
-    """A miss gives zero bytes, whatever the zero point."""
+    """A miss gives zero bytes, whatever the zero point, or the empty string."""
     check_data(node, "keys", keys, keys >= np.maximum.accumulate(keys), "the keys must ascend")
     rows = np.searchsorted(keys, lookups)
     hits = rows < np.searchsorted(keys, lookups, "right")
-    output = np.zeros(node.output.shape, values.dtype)
+    output = np.full(node.output.shape, b"" if values.dtype == object else 0, values.dtype)
     output[hits] = values[rows[hits]]
     return [output, hits]
+
+
+@implements("EMBEDDING_LOOKUP_SPARSE")
+def embedding_lookup_sparse(
+    node: Node[Aggregation], lookups: Array, indices: Array, weights: Array, values: Array
+) -> Array:
+    """A place that has no lookup gives zeros."""
+    shape = node.output.shape[: indices.shape[1] - 1]
+    check_indices(node, "lookups", lookups, len(values))
+    inside = np.all((indices[:, :-1] >= 0) & (indices[:, :-1] < shape), axis=1)
+    check_data(node, "indices", indices, inside, f"it must start inside shape {list(shape)}")
+    places = indices[:, :-1] @ np.array([math.prod(shape[k + 1 :]) for k in range(len(shape))], int)
+    sums = np.zeros((math.prod(shape), *values.shape[1:]), np.float32)
+    # The lookups' rows together may be far larger than any tensor.
+    for place, row, weight in zip(places, lookups, weights, strict=True):
+        sums[place] += values[row] * weight
+    if node.params is not Aggregation.SUM:
+        is_mean, totals = node.params is Aggregation.MEAN, np.ones(len(sums), np.float32)
+        totals[places] = 0
+        np.add.at(totals, places, weights if is_mean else weights * weights)
+        np.divide(sums.T, totals if is_mean else np.sqrt(totals), out=sums.T)
+    return sums.reshape(node.output.shape)
 
 
 def _votes(seeds: Array, rows: Array) -> Array:
@@ -50,22 +72,10 @@ def lsh_projection(
     functions, width = seeds.shape
     signatures: Array = bits.reshape(seeds.shape) @ (1 << np.arange(width)[::-1])
     if node.params is Projection.SPARSE:
-        signatures += np.arange(functions) << width
+        signatures += np.arange(functions) << width % 32  # as x86 shifts an int32
     return signatures
 
 
 @implements("RANDOM_MULTINOMIAL")
 def random_multinomial(node: AnyNode, logits: Array, seeds: Array) -> Array:
-    """A class whose logit is not finite is never drawn. Two zero seeds ask for fresh ones."""
-    logits = np.where(np.isfinite(logits), logits.astype(np.float64), -np.inf)
-    peaks = logits.max(axis=1)
-    check_data(node, "logits", peaks, peaks > -np.inf, "a row needs a finite logit")
-    totals = np.exp(logits - peaks[:, None]).cumsum(axis=1)
-    key, stream = (
-        seeds if seeds.any() else np.random.default_rng().integers(2**63, size=2)
-    ).tolist()
-    fractions = random_fractions(key, stream, node.output.size).reshape(node.output.shape)
-    targets = fractions * totals[:, -1:]
-    return np.stack(
-        [row.searchsorted(at, "right") for row, at in zip(totals, targets, strict=True)]
-    )
+    return draw_classes(node, logits, seeds.tolist())

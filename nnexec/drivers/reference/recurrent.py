@@ -21,9 +21,10 @@ _ACTIVATIONS: dict[CellActivation, Callable[[Array], Array]] = {
     CellActivation.RELU1: lambda x: np.clip(x, -1, 1),
     CellActivation.RELU6: lambda x: np.clip(x, 0, 6),
     CellActivation.TANH: np.tanh,
+    CellActivation.SIGN_BIT: lambda x: np.signbit(x).astype(x.dtype),
     CellActivation.SIGMOID: lambda x: 1 / (1 + np.exp(-x)),
 }
-_sigmoid = _ACTIVATIONS[CellActivation.SIGMOID]
+sigmoid = _ACTIVATIONS[CellActivation.SIGMOID]
 
 
 def _inputs(node: Node[Recurrence], arrays: tuple[Array, ...]) -> Inputs:
@@ -50,7 +51,8 @@ def _update(node: Node[Recurrence], arrays: tuple[Array, ...], states: list[Arra
 
 def _product(params: Recurrence, given: Inputs, rows: Array, name: str) -> Array:
     if (scale := given.get(f"{name}_scale")) is None:
-        products: Array = rows @ given[name].T
+        is_diagonal = given[name].ndim == 1
+        products: Array = rows * given[name] if is_diagonal else rows @ given[name].T
         return products
     return dynamic_range.multiply_rows(
         rows.astype(np.float32), given[name].T, scale, params.asymmetric
@@ -94,16 +96,16 @@ def _gate(params: Recurrence, given: Inputs, gate: str, cell: Array) -> Array:
 
 def _lstm_cell(params: Recurrence, given: Inputs) -> Inputs:
     activate, cell = _ACTIVATIONS[params.activation], given["cell_state"]
-    forget = _sigmoid(_gate(params, given, "forget", cell))
+    forget = sigmoid(_gate(params, given, "forget", cell))
     admit = (
-        _sigmoid(_gate(params, given, "input", cell))
+        sigmoid(_gate(params, given, "input", cell))
         if BIAS.format("input") in given
         else 1 - forget
     )
     cell = _clip(
         forget * cell + admit * activate(_gate(params, given, "cell", cell)), params.cell_clip
     )
-    output = _sigmoid(_gate(params, given, "output", cell)) * activate(cell)
+    output = sigmoid(_gate(params, given, "output", cell)) * activate(cell)
     if "projection_weights" in given:
         output = _product(params, given, output, "projection_weights")
         output = _clip(output + given.get("projection_bias", 0), params.projection_clip)
@@ -140,7 +142,7 @@ def lstm(node: Node[Recurrence], *arrays: Array) -> list[Array]:
     return [np.zeros(node.output.shape), output, cell, output][-len(node.outputs) :]
 
 
-@implements("UNIDIRECTIONAL_SEQUENCE_RNN", "UNIDIRECTIONAL_SEQUENCE_LSTM")
+@implements("UNIDIRECTIONAL_SEQUENCE_RNN", "UNIDIRECTIONAL_SEQUENCE_LSTM", "UNUSUAL_SEQUENCE_LSTM")
 def one_direction(node: Node[Recurrence], *arrays: Array) -> list[Array]:
     results = _sweep(node, _inputs(node, arrays))
     _update(node, arrays, results[1:])

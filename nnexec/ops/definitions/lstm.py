@@ -5,8 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from nnexec.graph import Shape
+from nnexec.ops.definitions import narrow_lstm
 from nnexec.ops.definitions.recurrent import (
     DIRECTIONS,
+    CellActivation,
     bidirectional_outputs,
     both_directions,
     clip,
@@ -62,6 +64,13 @@ def _state_slots(prefix: str = "") -> str:
     return f"{prefix}output_state {prefix}cell_state: T rank 2"
 
 
+def _diagonals(arguments: Arguments) -> list[str]:
+    """A file's float sequence LSTM may have a vector for a gate's recurrent weights."""
+    if arguments.type != "UNIDIRECTIONAL_SEQUENCE_LSTM" or is_quantized(arguments):
+        return []
+    return [k for k in _names(RECURRENT) if k in arguments and len(arguments[k].shape) == 1]
+
+
 def _cell(arguments: Arguments, prefix: str, sources: dict[str, str]) -> list[Shape]:
     input_gate = prefix + INPUT.format("input")
     require_together(
@@ -83,7 +92,9 @@ def _cell(arguments: Arguments, prefix: str, sources: dict[str, str]) -> list[Sh
         f"{prefix}output_state": "batch outputs",
         f"{prefix}cell_state": "batch units",
     }
-    if f"{prefix}projection_weights" not in arguments:
+    diagonals = _diagonals(arguments)
+    shapes |= dict.fromkeys(diagonals, "units")
+    if diagonals or f"{prefix}projection_weights" not in arguments:
         shapes = {name: axes.replace("outputs", "units") for name, axes in shapes.items()}
     measure(arguments, sources | shapes)
     return [arguments[prefix + name].shape for name in ("output_state", "cell_state")]
@@ -110,6 +121,8 @@ _BOTH_CELLS = ", ".join(
 )
 def lstm(arguments: Arguments) -> Resolved:
     step = one_step(arguments, _cell)
+    if is_quantized(arguments) and len(arguments.intermediates) == narrow_lstm.INTERMEDIATES:
+        return narrow_lstm.as_narrow(arguments, step)
     if not arguments.is_nnapi:
         return _as_integer(arguments, step) if is_quantized(arguments) else step
     batch, units = arguments["cell_state"].shape
@@ -127,8 +140,13 @@ def lstm(arguments: Arguments) -> Resolved:
     level=3,
 )
 def sequence_lstm(arguments: Arguments) -> Resolved:
+    """Rare forms get a type of their own, so that no kernel takes them for the usual one."""
     sweep = one_direction(arguments, _cell)
-    return _as_integer(arguments, sweep) if is_quantized(arguments) else sweep
+    if is_quantized(arguments):
+        return _as_integer(arguments, sweep)
+    if _diagonals(arguments) or arguments.integer("activation") == CellActivation.SIGN_BIT:
+        return sweep._replace(type="UNUSUAL_SEQUENCE_LSTM")
+    return sweep
 
 
 @in_files(

@@ -19,6 +19,7 @@ class CellActivation(IntEnum):
     RELU1 = 2
     RELU6 = 3
     TANH = 4
+    SIGN_BIT = 5  # only in files
     SIGMOID = 6
 
 
@@ -58,8 +59,8 @@ def check_file_operands(arguments: Arguments) -> None:
     for name, tensor in arguments.named.items():
         kind = tensor.operand.type
         if tensor in arguments.data and kind not in _file_types(name, is_quantized(arguments)):
-            source = arguments["input"].operand.type
-            raise UnsupportedError(f"its {name}, {tensor}, is {kind.label} beside {source.label}")
+            label, source = tensor.operand.label, arguments["input"].operand
+            raise UnsupportedError(f"its {name}, {tensor}, is {label} beside {source.label}")
 
 
 def require_together(arguments: Arguments, names: Iterable[str]) -> None:
@@ -82,7 +83,9 @@ def read_recurrence(arguments: Arguments, parallel: bool = False) -> Recurrence:
     if not arguments.is_nnapi:
         check_file_operands(arguments)
     code = arguments.integer("activation")
-    require(code in list(CellActivation), f"its activation must be 0 to 4 or 6, not {code}")
+    if code not in list(CellActivation) or (code == CellActivation.SIGN_BIT and arguments.is_nnapi):
+        codes = "0 to 4 or 6" if arguments.is_nnapi else "0 to 6"
+        raise ModelError(f"its activation must be {codes}, not {code}")
     time_major = arguments.integer("time_major") if "time_major" in arguments else 1
     require(time_major in (0, 1), f"its time_major must be 0 or 1, not {time_major}")
     return Recurrence(

@@ -33,6 +33,10 @@ def _rnn_cell(arguments: Arguments, prefix: str, sources: dict[str, str]) -> lis
     return [arguments[f"{prefix}state"].shape]
 
 
+_BOTH_CELLS = (
+    f"input: T rank 3, {', '.join(map(_rnn_slots, DIRECTIONS))}, aux_input?: T rank 3, "
+    "forward_aux_weights? backward_aux_weights?: T rank 2"
+)
 _SVDF = "input feature_weights time_weights: T rank 2, bias?: T rank 1, state: T rank 2"
 
 
@@ -59,11 +63,10 @@ def sequence_rnn(arguments: Arguments) -> Resolved:
     return one_direction(arguments, _rnn_cell)
 
 
+@in_files("BIDIRECTIONAL_SEQUENCE_RNN", _BOTH_CELLS, "time_major merge_outputs")
 @nnapi(
     "BIDIRECTIONAL_SEQUENCE_RNN",
-    inputs=f"input: T rank 3, {', '.join(map(_rnn_slots, DIRECTIONS))}, aux_input?: T rank 3, "
-    "forward_aux_weights? backward_aux_weights?: T rank 2, "
-    "activation: int, time_major merge_outputs: bool = False",
+    inputs=f"{_BOTH_CELLS}, activation: int, time_major merge_outputs: bool = False",
     outputs=bidirectional_outputs("state"),
     types=FLOATS,
     level=3,

@@ -13,6 +13,7 @@ from tests.support.strategies import (
     formulas,
     image,
     indexing,
+    lookup,
     movement,
     networks,
     recurrent,
@@ -36,7 +37,7 @@ def _families_of(*modules):
 
 
 # The forms of the other operators that such networks lack.
-TENSOR_FORMS = _families_of(formulas, indexing)
+TENSOR_FORMS = _families_of(formulas, indexing, lookup)
 STABLEHLO_FORMS = _families_of(stablehlo)
 CUSTOM_FORMS = _families_of(custom)
 
@@ -52,6 +53,7 @@ __all__ = [
     "custom",
     "elementwise",
     "image",
+    "lookup",
     "movement",
     "networks",
     "recurrent",

@@ -1,11 +1,13 @@
 """Recurrent layers, whose states are variable tensors."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from tests.support.strategies.drawing import family
+from tests.support.strategies.drawing import family, like
 from tests.support.writer import NONE, RELU, RELU6, Operator, Tensor, constant
 
-TANH = 4
+TANH, SIGN_BIT = 4, 5
 _FLOATS = ("float32", "hybrid")
 
 
@@ -38,8 +40,11 @@ def _leading_axes(draw, name, kind):
     options["time_major"] = draw.one_in(2)
     if name.startswith("BI"):
         options["merge_outputs"] = draw.one_in(2)
-        if options["merge_outputs"] and not options["time_major"]:
+        if options["merge_outputs"] and not options["time_major"] and name.endswith("LSTM"):
             batch = 1  # with more, LiteRT steps past the end of the state
+        if options["time_major"] and "RNN" in name and kind == "hybrid" and not draw.beyond_litert:
+            # LiteRT sweeps once for each step, and may crash on a batch with merged outputs.
+            time, batch = 1, 1 if options["merge_outputs"] else batch
     return (time, batch) if options["time_major"] else (batch, time), batch, options
 
 
@@ -111,17 +116,86 @@ def lstm(draw, name, kind):
     return Operator(name, inputs, results, intermediates=inner, **options)
 
 
-@family("RNN", "UNIDIRECTIONAL_SEQUENCE_RNN", types=_FLOATS)
-def rnn(draw, name, kind):
-    leading, batch, options = _leading_axes(draw, name, kind)
-    features, units = draw.integer(1, 40), draw.integer(1, 36)
+@family("UNIDIRECTIONAL_SEQUENCE_LSTM", types=["diagonal", "hybrid_diagonal"])
+def diagonal_lstm(draw, name, kind):
+    """The diagonals are floats even among int8 weights. A projection must keep the width."""
+    operator = lstm(draw, name, "float32" if kind == "diagonal" else "hybrid")
+    (units, outputs), inputs = operator.inputs[8].shape, operator.inputs
+    if units == outputs:
+        inputs[5:9] = [each and _weights(draw, "float32", units) for each in inputs[5:9]]
+        operator.options["diagonal_recurrent_tensors"] = draw.choice(True, False)
+    return operator
+
+
+@family("LSTM", types=["8x8_8"])
+def narrow_lstm(draw, name, kind):
+    batch, features, units, outputs = (draw.integer(2, high) for high in (3, 20, 36, 20))
+    cell = _lstm_cell(draw, "int8", features, units, outputs, coupled=True)
+    cell[8:11], cell[16] = [None] * 3, _bias(draw, "int8", outputs)
+    if not draw.beyond_litert:  # it reads the multiplier of this product from outside its array
+        cell[7] = constant(np.zeros((units, outputs)), np.int8, 1.0)
+    result = draw.tensor((batch, outputs), "int8", draw.scale(0.004, octaves=1))
     inputs = [
-        _source(draw, kind, *leading, features),
+        _source(draw, "int8", batch, features),
+        *cell,
+        replace(result, is_variable=True),
+        Tensor((batch, units), np.int16, 2.0**-15, is_variable=True),
+        None,
+        *(_weights(draw, "int8", units, dtype=np.int16) for _ in range(3)),
+    ]
+    inner = [draw.tensor((0,), "int8", draw.scale(0.02 if k % 3 else 0.002)) for k in range(12)]
+    clips = {"cell_clip": draw.choice(0.0, 10.0, 0.3), "proj_clip": draw.choice(0.0, 0.2)}
+    options = clips | {"fused_activation_function": TANH}
+    return Operator(name, inputs, [result], intermediates=inner, **options)
+
+
+@family("LSTM", types=["basic", "basic_uint8"])
+def basic_lstm(draw, name, kind):
+    """Its states are variables, or else inputs of the model."""
+    batch, features, units = draw.integer(1, 3), draw.integer(1, 30), draw.integer(1, 20)
+    shape = 4 * units, features + units
+    if kind == "basic":
+        narrow = wide = Tensor((batch, units))
+        weights, bias = _weights(draw, "float32", *shape), _bias(draw, "float32", 4 * units)
+    else:
+        narrow = Tensor((batch, units), np.uint8, 2**-7, 128)
+        wide = Tensor((batch, units), np.int16, 2**-11)
+        weights = draw.feed(draw.tensor(shape, "uint8", draw.scale(0.004)), constant=True)
+        bias = constant(draw.rng.normal(0, 9000, 4 * units), np.int32, weights.scale / 128)
+    source = draw.feed(like(narrow, (batch, features)))
+    states = [replace(each, is_variable=True) for each in (narrow, wide)]
+    if draw.one_in(2):
+        states = [draw.feed(replace(each)) for each in (narrow, wide)]
+    inputs = [source, states[0], weights, bias, states[1]]
+    outputs = map(like, [narrow, wide] * 2)
+    return Operator(name, inputs, outputs, kernel_type=1, fused_activation_function=TANH)
+
+
+def _rnn_cell(draw, kind, batch, features):
+    units = draw.integer(1, 36)
+    return [
         *(_weights(draw, kind, units, depth) for depth in (features, units)),
         _bias(draw, kind, units),
         Tensor((batch, units), is_variable=True),
     ]
-    activation = draw.choice(TANH, RELU, RELU6, NONE)
+
+
+@family("RNN", "BIDIRECTIONAL_SEQUENCE_RNN", "UNIDIRECTIONAL_SEQUENCE_RNN", types=_FLOATS)
+def rnn(draw, name, kind):
+    leading, batch, options = _leading_axes(draw, name, kind)
+    features = draw.integer(1, 40)
+    inputs = [_source(draw, kind, *leading, features), *_rnn_cell(draw, kind, batch, features)]
+    if name.startswith("BI"):
+        inputs += _rnn_cell(draw, kind, batch, features)
+        # LiteRT reads a parallel input only if it is time-major, and seldom another width.
+        is_time_major, is_any = options["time_major"], draw.beyond_litert
+        style = draw.choice("plain", "stacked", *["parallel"] * (is_time_major or is_any))
+        is_free = style == "stacked" and (is_any or (kind == "float32" and not is_time_major))
+        depth = draw.integer(1, 20) if is_free else features
+        inputs.append(None if style == "plain" else _source(draw, kind, *leading, depth))
+        for bias in inputs[3], inputs[7]:
+            inputs.append(_weights(draw, kind, *bias.shape, depth) if style == "stacked" else None)
+    activation = draw.choice(TANH, RELU, RELU6, NONE, SIGN_BIT)
     outputs = _outputs(name, options)
     return Operator(name, inputs, outputs, fused_activation_function=activation, **options)
 
