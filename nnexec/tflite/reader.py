@@ -12,6 +12,7 @@ from nnexec.graph import Model, SignatureDef, Subgraph
 from nnexec.ops.limits import DEFAULT_LIMITS, Limits, check_counts, given_limits
 from nnexec.tflite.flatbuffer import File, Table
 from nnexec.tflite.operators import operator_name, read_operator, unknown_versions
+from nnexec.tflite.retyping import retype_by_option, retyped
 from nnexec.tflite.storage import Storage
 from nnexec.tflite.tensors import OperandTable
 
@@ -93,7 +94,7 @@ def _read_model(name: str, content: bytes, limits: Limits) -> Model:
     if newer := unknown_versions(codes):
         message = f"{name}: it has operators newer than those that nnexec knows: {'; '.join(newer)}"
         warnings.warn(message, stacklevel=4)
-    return Model(name, subgraphs, signatures=signatures)
+    return retyped(Model(name, subgraphs, signatures=signatures))
 
 
 def _read_subgraph(
@@ -108,6 +109,7 @@ def _read_subgraph(
     operations = []
     for position, operator in enumerate(operators):
         operation = read_operator(operator, results[position], position, names, table)
+        retype_by_option(table.operands, names[operator.opcode_index], operator)
         if intermediates := operator.intermediates:
             table.check_indices(intermediates, f"operation {position} ({operation.type})")
             operation = replace(operation, intermediates=intermediates)

@@ -73,12 +73,12 @@ StridedSliceOptions=32 begin_mask:i32 end_mask:i32 ellipsis_mask:i32 new_axis_ma
     shrink_axis_mask:i32 offset:bool
 SplitOptions=35 ~num_splits:i32
 CastOptions=37 ~in_data_type:i8 ~out_data_type:i8
-ArgMaxOptions=40 ~output_type:i8
+ArgMaxOptions=40 output_type:i8
 TransposeConvOptions=49 padding:i8 stride_w:i32 stride_h:i32 fused_activation_function:i8
     quantized_bias_type:i8
 SparseToDenseOptions=50 ~validate_indices:bool
-ShapeOptions=55 ~out_type:i8
-ArgMinOptions=57 ~output_type:i8
+ShapeOptions=55 out_type:i8
+ArgMinOptions=57 output_type:i8
 FakeQuantOptions=58 min:f32 max:f32 num_bits:i32 narrow_range:bool
 PackOptions=59 ~values_count:i32 axis:i32
 OneHotOptions=61 axis:i32

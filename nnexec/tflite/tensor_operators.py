@@ -45,8 +45,8 @@ _STRIDED_SLICE = fields(
 
 BUILTINS = {
     "ADD": Builtin("AddOptions", _sum),
-    "ARG_MAX": Builtin(inputs="data axis", entry="ARGMAX"),
-    "ARG_MIN": Builtin(inputs="data axis", entry="ARGMIN"),
+    "ARG_MAX": Builtin("ArgMaxOptions", fields(output_type="output_type"), "data axis", "ARGMAX"),
+    "ARG_MIN": Builtin("ArgMinOptions", fields(output_type="output_type"), "data axis", "ARGMIN"),
     "BATCH_TO_SPACE_ND": Builtin(inputs="data block_shape paddings"),
     "BROADCAST_TO": Builtin(inputs="data shape"),
     "BUCKETIZE": Builtin("BucketizeOptions", _boundaries),
@@ -85,6 +85,7 @@ BUILTINS = {
     "REVERSE_V2": Builtin(inputs="data axis", entry="REVERSE"),
     "RFFT2D": Builtin(inputs="data lengths"),
     "SCATTER_ND": Builtin(inputs="data data shape"),
+    "SHAPE": Builtin("ShapeOptions", fields(output_type="out_type")),
     "SLICE": Builtin(inputs="data begin size"),
     "SOFTMAX": Builtin("SoftmaxOptions", fields(beta="beta")),
     "SPACE_TO_BATCH_ND": Builtin(inputs="data block_shape paddings"),
