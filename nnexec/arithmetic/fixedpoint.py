@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nnexec.graph import Array
+from nnexec.graph import Array, Operand
 from nnexec.ops.node import Activation, Tensor
 
 INT32_MAX = 2**31 - 1
@@ -70,22 +70,30 @@ def centered(values: Array, tensor: Tensor) -> Array:
     return values.astype(np.int64) - tensor.zero_point
 
 
+def stored_range(operand: Operand) -> tuple[int, int]:
+    bits = operand.bits or 8 * operand.dtype.itemsize
+    low = -(1 << bits - 1) if operand.dtype.kind == "i" else 0
+    return low, low + (1 << bits) - 1
+
+
 def clamp_range(output: Tensor, activation: Activation = Activation.NONE) -> tuple[int, int]:
     """The stored values that an integer output may take."""
-    return _clamp_range(output.dtype, output.scale, output.zero_point, activation)
+    low, high = stored_range(output.operand)
+    if activation is Activation.NONE:
+        return low, high
+    if output.dtype.itemsize > 2:  # arithmetic on wide integers ignores any scale
+        return _clamp_range(low, high, 1.0, 0, activation)
+    return _clamp_range(low, high, output.scale, output.zero_point, activation)
 
 
 @lru_cache(256)  # layers with RELU6 nearly all have the same range
 def _clamp_range(
-    dtype: np.dtype[Any], scale: float, zero_point: int, activation: Activation
+    least: int, most: int, scale: float, zero_point: int, activation: Activation
 ) -> tuple[int, int]:
-    limits = np.iinfo(dtype)
-    if activation is Activation.NONE:
-        return limits.min, limits.max
     with np.errstate(over="ignore", invalid="ignore"):
         steps = round_away(np.array(activation.bounds, np.float32) / np.float32(scale or 1))
     low, high = (step + zero_point for step in steps.tolist())
-    return int(max(low, limits.min)), int(min(high, limits.max))
+    return int(max(low, least)), int(min(high, most))
 
 
 def store(steps: Array, output: Tensor, activation: Activation = Activation.NONE) -> Array:

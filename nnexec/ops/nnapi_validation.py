@@ -92,8 +92,8 @@ def _check_lifetime(operand: Operand) -> None:
 
 def check_operand_type(operand: Operand) -> None:
     """Checks the type, the shape and the quantization. The message does not name the operand."""
-    if operand.type not in TYPE_LEVELS:
-        raise ModelError(f"NNAPI has no {operand.type.label} type")
+    if operand.type not in TYPE_LEVELS or operand.bits:
+        raise ModelError(f"NNAPI has no {operand.label} type")
     check_operand_shape(operand)
     _check_quantization(operand)
 

@@ -112,9 +112,14 @@ class FileForm:
         return count <= len(self.data) and all(map(self.may_omit, range(count, len(self.data))))
 
     def accepts_types(self, inputs: Sequence[OperandType], outputs: Sequence[OperandType]) -> bool:
-        if self.is_variadic:
-            inputs = list(set(inputs))
-        return (*inputs[: self.typed or None], *dict.fromkeys(outputs)) in self.typings
+        """Any number of inputs or outputs in one place of a typing may each suit it apart."""
+        given = [(each,) for each in set(inputs)] if self.is_variadic else [inputs]
+        results = tuple(dict.fromkeys(outputs))
+        return all(
+            (*taken, *results) in self.typings
+            or all((*taken, each) in self.typings for each in results)
+            for taken in (each[: self.typed or None] for each in given or [()])
+        )
 
     def slots(self, count: int) -> Slots:
         """All are optional, since the check of a file's wiring has seen to those that are not."""

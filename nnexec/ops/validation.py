@@ -4,12 +4,19 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from nnexec.errors import ModelError, UnsupportedError
-from nnexec.graph import Lifetime, Model, Operation, Subgraph
+from nnexec.graph import Lifetime, Model, Operand, OperandType, Operation, Subgraph
 from nnexec.ops.definitions.control import CALLS
 from nnexec.ops.definitions.variables import WITHOUT_OUTPUTS
 from nnexec.ops.entry import find_entry
 from nnexec.ops.signature import FileForm
-from nnexec.ops.types import F32, PER_CHANNEL
+from nnexec.ops.types import F32, GROUPED_S8, PER_CHANNEL
+
+_CLAMPING = ("CAST", "QUANTIZE")
+_COPYING = (
+    *("RESHAPE", "SQUEEZE", "EXPAND_DIMS", "TRANSPOSE", "REVERSE", "BROADCAST_TO", "TILE", "FILL"),
+    *("GATHER", "GATHER_ND", "SLICE", "STRIDED_SLICE", "DYNAMIC_UPDATE_SLICE", "EMBEDDING_LOOKUP"),
+    *("CONCATENATION", "PACK", "SPLIT", "SPLIT_V", "UNPACK", "DENSIFY", "READ_VARIABLE"),
+)
 
 
 def file_form(name: str) -> FileForm | None:
@@ -34,6 +41,20 @@ def _given(subgraph: Subgraph, data: list[int], form: FileForm) -> list[int]:
     ]
 
 
+def _with_offset(operand: Operand) -> OperandType:
+    """Only an operation that takes a zero point for each channel is sure to heed a shared one."""
+    return GROUPED_S8 if operand.type is PER_CHANNEL and operand.zero_point else operand.type
+
+
+def _stays_narrow(name: str, inputs: Sequence[Operand], outputs: Sequence[Operand]) -> bool:
+    """Whether any result of 4 or 2 bits is sure to lie in its range, though it has a whole byte."""
+    narrow = [each for each in outputs if each.bits]
+    if not narrow or name in _CLAMPING:
+        return True
+    sources = {each.bits for each in inputs if each.type.dtype_name == narrow[0].type.dtype_name}
+    return name in _COPYING and all(sources <= {each.bits} for each in narrow)
+
+
 def operation_lack(subgraph: Subgraph, operation: Operation) -> str | None:
     form = file_form(operation.type)
     if form is None:
@@ -47,16 +68,14 @@ def operation_lack(subgraph: Subgraph, operation: Operation) -> str | None:
         for side in (_given(subgraph, data, form), operation.outputs)
     ]
     inputs, outputs = ([each.type for each in side] for side in ends)
-    for operand in (subgraph.operands[index] for index in (*data, *operation.outputs)):
-        # Dynamic range layers and DEQUANTIZE subtract it, but quantized layers would not.
-        if operand.type is PER_CHANNEL and operand.zero_point and outputs != [F32]:
-            return f"{operation.type} with a zero point on per-channel int8"
     # A wrong count is the model's fault, which check_wiring reports.
     if not outputs or not form.accepts_count(len(data)):
         return None
-    # Nothing keeps a result within the range of a narrow type.
-    if form.accepts_types(inputs, outputs) and not any(each.bits for each in ends[1]):
-        return None
+    if form.accepts_types(inputs, outputs) and _stays_narrow(operation.type, *ends):
+        # Dynamic range layers subtract it, but quantized layers would not.
+        if outputs == [F32] or form.accepts_types(*(list(map(_with_offset, k)) for k in ends)):
+            return None
+        return f"{operation.type} with a zero point on per-channel int8"
     source, target = (" and ".join(dict.fromkeys(each.label for each in side)) for side in ends)
     return f"{operation.type} from {source} to {target}"
 
@@ -65,7 +84,7 @@ def check_support(model: Model) -> None:
     """Raises one error that lists everything in the model that we cannot run."""
     counts: dict[str, int] = defaultdict(int)
     for subgraph in model.subgraphs:
-        for operation in subgraph.operations:
+        for _, operation in subgraph.running():
             if lack := operation_lack(subgraph, operation):
                 counts[lack] += 1
         ends = (subgraph.operands[index] for index in (*subgraph.inputs, *subgraph.outputs))
@@ -89,7 +108,7 @@ def check_wiring(subgraph: Subgraph, more_outputs: Sequence[int] = ()) -> None:
         if operand.value is not None or operand.lifetime in (Lifetime.VARIABLE, Lifetime.SUBGRAPH)
     }
     ready.update(subgraph.inputs)
-    for position, operation in enumerate(subgraph.operations):
+    for position, operation in subgraph.running():
         where = f"operation {position} ({operation.type})"
         form = file_form(operation.type)
         assert form is not None

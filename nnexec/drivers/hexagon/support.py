@@ -21,8 +21,8 @@ def _operand_faults(node: AnyNode, tensor: Tensor) -> Iterator[str]:
         needed = I32
     else:
         needed = F32 if node.type == "DEQUANTIZE" and tensor is node.output else QU8
-    if tensor.operand.type is not needed:
-        yield f"is {tensor.operand.type.label}, not {needed.label}"
+    if tensor.operand.type is not needed or tensor.operand.bits:
+        yield f"is {tensor.operand.label}, not {needed.label}"
     if len(tensor.shape) > RANK:
         yield f"has {len(tensor.shape)} dimensions, and the DSP has {RANK}"
     if not 0 < tensor.size <= _MOST_ELEMENTS:

@@ -25,7 +25,7 @@ def real_values(values: Array, tensor: Tensor) -> Array:
 
 @implements("QUANTIZE")
 def quantize(node: AnyNode, values: Array) -> Array:
-    if node.input.is_quantized:
+    if node.input.scale:
         ratio = to_multiplier(node.input.scale / node.output.scale)
         return store(rescale(centered(values, node.input), ratio), node.output)
     assert node.output.operand.quantization is not None
@@ -60,12 +60,17 @@ def bucketize(node: Node[Array], values: Array) -> Array:
 
 @implements("CAST")
 def cast(node: Node[bool], values: Array) -> Array:
-    """Floats saturate, and NaN gives the type's maximum. Integers wrap, unless told to saturate."""
-    if node.output.dtype.kind != "c":
+    """Floats saturate, and NaN gives the type's maximum. Integers wrap, unless told to saturate.
+    A type of under 8 bits always saturates."""
+    output = node.output
+    if output.dtype.kind != "c":
         values = values.real
-    if node.output.dtype.kind not in "iu" or not (node.params or values.dtype.kind == "f"):
+    if values.dtype.kind not in "biuc" and values.itemsize < 4:
+        values = values.astype(np.float32)  # NumPy cannot cast between all of the short floats
+    wraps = values.dtype.kind != "f" and not (node.params or output.operand.bits)
+    if output.dtype.kind not in "iu" or wraps:
         return values
-    limits = np.iinfo(node.output.dtype)
+    low, high = clamp_range(output)
     wide = values.astype(np.float64)
-    converted = np.maximum(wide, limits.min).astype(node.output.dtype)
-    return np.where(wide < limits.max, converted, node.output.dtype.type(limits.max))
+    converted = np.maximum(wide, low).astype(output.dtype)
+    return np.where(wide < high, converted, output.dtype.type(high))

@@ -11,12 +11,12 @@ from nnexec.ops.node import AnyNode, Node
 
 @implements("SLICE", "STRIDED_SLICE")
 def strided_slice(node: Node[tuple[slice, ...]], values: Array) -> Array:
-    return values[node.params].reshape(node.output.shape)
+    return values[node.params].reshape(node.output.shape) if node.params else values
 
 
 @implements("REVERSE")
 def reverse(node: Node[tuple[int, ...]], values: Array) -> Array:
-    return np.flip(values, node.params)
+    return np.flip(values, node.params) if node.params else values
 
 
 @implements("REVERSE_SEQUENCE")
@@ -42,14 +42,12 @@ def check_range(indices: Array, ends: int | tuple[int, ...]) -> None:
 def gather(node: Node[Gather], values: Array, indices: Array) -> Array:
     axis, shared = node.params
     check_range(indices, values.shape[axis])
-    parts = [
-        values[at].take(indices[at], axis - shared) for at in np.ndindex(values.shape[:shared])
-    ]
+    batches = np.ndindex(values.shape[:shared])
+    parts = [values[at].take(np.ravel(indices[at]), axis - shared) for at in batches]
     return np.reshape(parts, node.output.shape)
 
 
 @implements("GATHER_ND")
 def gather_nd(node: AnyNode, values: Array, indices: Array) -> Array:
     check_range(indices, values.shape[: indices.shape[-1]])
-    gathered: Array = values[tuple(np.moveaxis(indices, -1, 0))]
-    return gathered
+    return values[(*np.moveaxis(indices, -1, 0), ...)]

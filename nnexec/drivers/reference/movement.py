@@ -59,7 +59,8 @@ def split(node: Node[int], values: Array) -> list[Array]:
 
 @implements("UNPACK")
 def unpack(node: Node[int], values: Array) -> list[Array]:
-    return list(np.moveaxis(values, node.params, 0))
+    parts = np.moveaxis(values, node.params, 0)
+    return [parts[k, ...] for k in range(len(parts))]
 
 
 def surround(values: Array, margins: Margins, fill: ArrayLike) -> Array:

@@ -14,9 +14,8 @@ from nnexec.ops.entry import (
     require,
     require_rank,
 )
-from nnexec.ops.types import REALS, STORABLE, uniform
+from nnexec.ops.types import COPIED_NUMBERS, REALS
 
-_ANY = uniform(STORABLE)
 _LAYOUT = "|3 nchw: bool = False"
 _IMAGE = "output: T image like input"
 
@@ -81,8 +80,10 @@ def _resolved(arguments: Arguments, blocks: Blocks, image: Shape) -> Resolved:
     return Resolved(blocks, [(*image[:2], image[3]) if is_sequence else image])
 
 
-@litert("DEPTH_TO_SPACE", data="input", parameters="block_size", typings=_ANY)
-@litert("BATCH_TO_SPACE_ND", data="input", parameters="block_shape paddings", typings=_ANY)
+@litert("DEPTH_TO_SPACE", data="input", parameters="block_size", typings=COPIED_NUMBERS)
+@litert(
+    "BATCH_TO_SPACE_ND", data="input", parameters="block_shape paddings", typings=COPIED_NUMBERS
+)
 @nnapi(
     "DEPTH_TO_SPACE",
     inputs=f"input: T image, block_size: int {_LAYOUT}",
@@ -109,8 +110,10 @@ def to_space(arguments: Arguments) -> Resolved:
     return _resolved(arguments, blocks, image)
 
 
-@litert("SPACE_TO_DEPTH", data="input", parameters="block_size", typings=_ANY)
-@litert("SPACE_TO_BATCH_ND", data="input", parameters="block_shape paddings", typings=_ANY)
+@litert("SPACE_TO_DEPTH", data="input", parameters="block_size", typings=COPIED_NUMBERS)
+@litert(
+    "SPACE_TO_BATCH_ND", data="input", parameters="block_shape paddings", typings=COPIED_NUMBERS
+)
 @nnapi(
     "SPACE_TO_DEPTH",
     inputs=f"input: T image, block_size: int {_LAYOUT}",

@@ -6,17 +6,18 @@ from itertools import product, zip_longest
 import numpy as np
 
 from nnexec.graph import Shape
+from nnexec.ops.definitions.conversion import DEQUANTIZING, QUANTIZING, require_scales
 from nnexec.ops.entry import Arguments, Resolved, litert, nnapi, require
 from nnexec.ops.node import QUANT8, QUANTIZED, Activation
 from nnexec.ops.signature import Declaration
 from nnexec.ops.types import (
     BOOL8,
     C64,
-    F16,
     F32,
     F64,
+    FILE_FLOATS,
+    FIXED_SIZE,
     FLOATS,
-    GROUPED,
     I8,
     I16,
     I32,
@@ -29,18 +30,23 @@ from nnexec.ops.types import (
     QU8,
     QU16,
     REALS,
-    STORABLE,
+    STRING,
     U8,
     U16,
     U32,
+    by_storage,
     uniform,
 )
 
 _FUSED = "a b: T rank 1..4, activation: int = 0"
 _UP_TO_4D = "input: T rank 1..4"
-_COMPARISONS = ("EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL")
+_EQUALITIES = ("EQUAL", "NOT_EQUAL")
+_ORDERS = ("LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL")
+_COMPARISONS = (*_EQUALITIES, *_ORDERS)
 _ARITHMETIC = (*FLOATS, I16, I32, I64, *QUANTIZED)
-_ORDERED = (*_ARITHMETIC, I8, U8)
+_SIGNED = (I8, I16, I32, I64)
+_ORDERED = (*FILE_FLOATS, *_SIGNED, U8)
+_COMPARED = [(kind, kind, BOOL8) for kind in (*_ORDERED, *QUANTIZED, BOOL8)]
 _CAST_ONLY_TO_ITSELF = (BOOL8, QS8, QSYM8, QU16, QS16)
 
 
@@ -77,15 +83,21 @@ def _are_shifts_apart(arguments: Arguments) -> bool:
 )
 @litert("MUL", data="a b", parameters="activation", typings=uniform([*_ARITHMETIC, U32, C64], 2))
 @litert("DIV", data="a b", parameters="activation", typings=uniform([*FLOATS, I32, *QUANTIZED], 2))
-@litert("FLOOR_DIV", "FLOOR_MOD", data="a b", typings=uniform([F32, I8, I16, I32, I64], 2))
+@litert("FLOOR_DIV", "FLOOR_MOD", data="a b", typings=by_storage(uniform([F32, *_SIGNED], 2)))
 @litert("POW", data="base exponent", typings=uniform([F32, I32], 2))
-@litert("ATAN2", data="y x", typings=uniform([*FLOATS, F64], 2))
-@litert("MAXIMUM", "MINIMUM", data="a b", typings=uniform(_ORDERED, 2))
-@litert("SQUARED_DIFFERENCE", data="a b", typings=uniform([F32, I32, QS8], 2))
+@litert("ATAN2", data="y x", typings=uniform([*FILE_FLOATS, F64], 2))
+@litert("MAXIMUM", "MINIMUM", data="a b", typings=by_storage(uniform(_ORDERED, 2)))
+@litert("SQUARED_DIFFERENCE", data="a b", typings=uniform([*FLOATS, I32, QS8], 2))
 @litert("PRELU", data="input alpha", typings=[*uniform([F32, *QUANT8], 2), (QS16, QS8, QS16)])
-@litert(*_COMPARISONS, data="a b", typings=[(kind, kind, BOOL8) for kind in (*_ORDERED, BOOL8)])
+@litert(*_EQUALITIES, data="a b", typings=[*_COMPARED, (I16, QS16, BOOL8), (STRING, STRING, BOOL8)])
+@litert(*_ORDERS, data="a b", typings=_COMPARED + by_storage([(I16, I16, BOOL8)]))
 @litert("LOGICAL_AND", "LOGICAL_OR", data="a b", typings=uniform([BOOL8], 2))
-@litert("BITWISE_XOR", "RIGHT_SHIFT", data="a b", typings=uniform([I8, I16, I32, U8, U16, U32], 2))
+@litert(
+    "BITWISE_XOR",
+    "RIGHT_SHIFT",
+    data="a b",
+    typings=by_storage(uniform([I8, I16, I32, U8, U16, U32], 2)),
+)
 @nnapi("ADD", inputs=_FUSED, types=NUMBERS, levels={I32: 4})
 @nnapi("SUB", inputs=_FUSED, types=NUMBERS, level=2, levels={QU8: 3, I32: 4})
 @nnapi("MUL", inputs=_FUSED, types=NUMBERS, levels={I32: 4}, check=_check_product_scale)
@@ -121,12 +133,15 @@ def add_n(arguments: Arguments) -> Resolved:
     "SELECT",
     "SELECT_V2",
     data="condition a b",
-    typings=[(BOOL8, *typing) for typing in uniform(STORABLE, 2)],
+    typings=by_storage((BOOL8, *typing) for typing in uniform(FIXED_SIZE, 2)),
 )
 @nnapi("SELECT", inputs="condition: BOOL8, a b: T", types=NUMBERS, level=3)
 def select(arguments: Arguments) -> Resolved:
     """The parameter is the shape in which the condition broadcasts against the output."""
     condition, a, b = (tensor.shape for tensor in arguments.data)
+    declared = arguments.outputs[0].shape or ()
+    if not arguments.is_nnapi and {*condition, *a, *b, *declared} <= {1}:
+        return Resolved((), [(1,) * len(declared)])  # files mix [] and [1] for single numbers
     if arguments.type == "SELECT_V2":
         return Resolved(condition, [broadcast_shape(condition, broadcast_shape(a, b))])
     allowed = [a] if arguments.is_nnapi else [a, a[:1], ()]
@@ -136,24 +151,23 @@ def select(arguments: Arguments) -> Resolved:
     return Resolved(condition + (1,) * (len(a) - len(condition)), [a])
 
 
+@litert("LOGISTIC", "TANH", data="input", typings=uniform([*FILE_FLOATS, *QUANTIZED]))
 @litert(
-    *("LOGISTIC", "TANH", "RELU", "RELU1", "RELU6", "RELU_0_TO_1"),
+    *("RELU", "RELU1", "RELU6", "RELU_0_TO_1"),
     data="input",
     typings=uniform([*FLOATS, *QUANTIZED]),
 )
-@litert("HARD_SWISH", data="input", typings=uniform([F32, *QUANT8]))
-@litert("EXP", "LOG", "SQRT", "RSQRT", data="input", typings=uniform([F32, QS8, QS16]))
-@litert("SIN", "COS", "FLOOR", "CEIL", "ROUND", "SQUARE", data="input", typings=uniform(FLOATS))
-@litert("ABS", data="input", typings=uniform([F32, I16, I32, QS8, QS16]))
-@litert("NEG", data="input", typings=uniform([*FLOATS, I8, I16, I32, I64, QS8, QS16]))
+@litert("HARD_SWISH", data="input", typings=uniform([*FLOATS, *QUANT8]))
+@litert("EXP", "LOG", "SQRT", "RSQRT", data="input", typings=uniform([*FLOATS, QS8, QS16]))
+@litert(
+    "SIN", "COS", "FLOOR", "CEIL", "ROUND", "SQUARE", data="input", typings=uniform(FILE_FLOATS)
+)
+@litert("ABS", data="input", typings=uniform([*FLOATS, I16, I32, QS8, QS16]))
+@litert("NEG", data="input", typings=by_storage(uniform([*FILE_FLOATS, *_SIGNED])))
 @litert("SIGN", data="input", typings=uniform([*FLOATS, F64, I32, I64]))
 @litert("LOGICAL_NOT", data="input", typings=uniform([BOOL8]))
-@litert(
-    "QUANTIZE", data="input", typings=[*product([F32, *QUANTIZED], QUANTIZED), (F32, PER_CHANNEL)]
-)
-@litert(
-    "DEQUANTIZE", data="input", typings=product([*QUANTIZED, PER_CHANNEL, *GROUPED, F16], [F32])
-)
+@litert("QUANTIZE", data="input", typings=QUANTIZING)
+@litert("DEQUANTIZE", data="input", typings=DEQUANTIZING)
 @nnapi("RELU", "RELU1", "RELU6", inputs=_UP_TO_4D, outputs="output: T like input", types=REALS)
 @nnapi(
     "LOGISTIC",
@@ -190,14 +204,16 @@ def unary(arguments: Arguments) -> Resolved:
             and source.zero_point == output.zero_point == 0,
             "on int16 it needs zero points of 0 and an output scale of 1/32768",
         )
-    for operand in source.operand, output:
-        if not arguments.is_nnapi and operand.type in (PER_CHANNEL, *GROUPED):
-            require(operand.shape == source.shape, f"its scales are for shape {operand.shape}")
+    if arguments.type in ("QUANTIZE", "DEQUANTIZE") and not arguments.is_nnapi:
+        if arguments.type == "QUANTIZE" and output.type in FLOATS:
+            return Resolved(False, [source.shape], type="CAST")
+        require_scales("input", source.operand, source.shape)
+        require_scales("output", output, source.shape)
     return Resolved(None, [source.shape])
 
 
-@litert("ELU", data="input", parameters="alpha", typings=uniform([F32, QS8]))
-@litert("LEAKY_RELU", data="input", parameters="alpha", typings=uniform([F32, *QUANTIZED]))
+@litert("ELU", data="input", parameters="alpha", typings=uniform([*FLOATS, QS8]))
+@litert("LEAKY_RELU", data="input", parameters="alpha", typings=uniform([*FLOATS, *QUANTIZED]))
 @nnapi("ELU", inputs="input: T, alpha: real = 1.0", types=FLOATS, level=4)
 def sloped(arguments: Arguments) -> Resolved:
     """The parameter is alpha."""
@@ -215,7 +231,7 @@ def fake_quant(arguments: Arguments) -> Resolved:
     """The parameter is the two ends of the range, and the number of steps between them."""
     low, high, bits = arguments.real("low"), arguments.real("high"), arguments.integer("bits")
     require(-math.inf < low < high < math.inf, f"{low:g} to {high:g} is not a range")
-    require(1 <= bits <= 16, f"its number of bits must be from 1 to 16, not {bits}")
+    require(1 <= bits <= 30, f"its number of bits must be from 1 to 30, not {bits}")
     return Resolved((low, high, 2**bits - 1), [arguments.data[0].shape])
 
 
@@ -236,7 +252,7 @@ def _check_same_shape(declaration: Declaration) -> None:
     )
 
 
-@litert("CAST", data="input", typings=product(STORABLE, repeat=2))
+@litert("CAST", data="input", typings=by_storage(product(FIXED_SIZE, repeat=2)))
 @nnapi(
     "CAST",
     inputs="input: T",

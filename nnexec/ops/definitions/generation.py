@@ -8,7 +8,18 @@ import numpy as np
 from nnexec.graph import Shape
 from nnexec.ops.definitions.elementwise import broadcast_shape
 from nnexec.ops.entry import Arguments, Resolved, litert, normalize_axis, require, require_rank
-from nnexec.ops.types import F32, I32, I64, PLAIN, STORABLE, uniform
+from nnexec.ops.types import (
+    BF16,
+    F16,
+    F32,
+    FIXED_SIZE,
+    I32,
+    I64,
+    PLAIN,
+    by_storage,
+    uniform,
+    with_indices,
+)
 
 
 def check_output(arguments: Arguments, shape: Shape) -> None:
@@ -36,7 +47,7 @@ def range_(arguments: Arguments) -> Resolved:
     "ONE_HOT",
     data="indices on off",
     parameters="depth axis",
-    typings=[(index, kind, kind, kind) for index in (I32, I64) for kind in STORABLE],
+    typings=by_storage((index, kind, kind, kind) for index in (I32, I64) for kind in FIXED_SIZE),
 )
 def one_hot(arguments: Arguments) -> Resolved:
     """The parameter is the new axis."""
@@ -54,7 +65,7 @@ def broadcast_args(arguments: Arguments) -> Resolved:
     return Resolved(np.array(shape, np.int64), None)
 
 
-@litert("WHERE", data="condition", typings=product(PLAIN, [I64]), data_dependent=True)
+@litert("WHERE", data="condition", typings=by_storage(product(PLAIN, [I64])), data_dependent=True)
 def where(arguments: Arguments) -> Resolved:
     condition = arguments.array("condition")
     check_output(arguments, (int(np.count_nonzero(condition)), condition.ndim))
@@ -64,7 +75,7 @@ def where(arguments: Arguments) -> Resolved:
 @litert(
     "UNIQUE",
     data="input",
-    typings=[(kind, *dict.fromkeys([kind, index])) for kind in STORABLE for index in (I32, I64)],
+    typings=with_indices([*PLAIN, F16, BF16], [I32, I64]),
     data_dependent=True,
 )
 def unique(arguments: Arguments) -> Resolved:

@@ -8,9 +8,9 @@ from nnexec.ops.definitions.window import EXPLICIT, IMPLICIT, Window, resolve_wi
 from nnexec.ops.entry import Arguments, Resolved, litert, nnapi, require, require_rank
 from nnexec.ops.node import QUANT8, Activation
 from nnexec.ops.signature import Declaration
-from nnexec.ops.types import F32, FLOATS, QS16, QU8, uniform
+from nnexec.ops.types import COPIED_NUMBERS, F32, FLOATS, I8, I16, QU8, U8, by_storage, uniform
 
-_TYPINGS = uniform([F32, *QUANT8, QS16])
+_TYPINGS = by_storage(uniform([*FLOATS, I8, I16, U8]))
 _POOL = "padding stride_width stride_height filter_width filter_height activation"
 _RESIZE = "size align_corners half_pixel_centers"
 
@@ -44,6 +44,11 @@ def pool(arguments: Arguments) -> Resolved:
     height, width = arguments.positive("filter_height"), arguments.positive("filter_width")
     window = resolve_window(arguments, height, width)
     batch, _, _, channels = arguments.data[0].shape
+    output = arguments.outputs[0]
+    require(
+        output.type in FLOATS or output.scale or not arguments.activation(),
+        f"its activation needs one scale, but its output is {output.label}",
+    )
     shape = (batch, window.rows.outputs, window.columns.outputs, channels)
     return Resolved(Pooling(window, arguments.activation()), [shape])
 
@@ -63,9 +68,8 @@ def _level_of_scaling(declaration: Declaration) -> tuple[int, str]:
     return 3 if "width_scale" in declaration else 1, "its size is given as scales"
 
 
-@litert(
-    "RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR", data="input", parameters=_RESIZE, typings=_TYPINGS
-)
+@litert("RESIZE_BILINEAR", data="input", parameters=_RESIZE, typings=_TYPINGS)
+@litert("RESIZE_NEAREST_NEIGHBOR", data="input", parameters=_RESIZE, typings=COPIED_NUMBERS)
 @nnapi(
     "RESIZE_BILINEAR",
     inputs=[f"{size} | nchw: bool = False {_SAMPLING}" for size in _SIZES],

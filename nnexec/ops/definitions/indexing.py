@@ -11,10 +11,9 @@ from nnexec.ops.definitions.movement import (
 )
 from nnexec.ops.entry import Arguments, Resolved, litert, nnapi, normalize_axis, require
 from nnexec.ops.signature import Declaration
-from nnexec.ops.types import I16, I32, I64, NUMBERS, REALS, STORABLE, uniform
+from nnexec.ops.types import COPIED, ELEMENTS, I16, I32, I64, NUMBERS, REALS, by_storage
 
-_ANY = uniform(STORABLE)
-INDEXED = [(kind, index, kind) for kind in STORABLE for index in (I16, I32, I64)]
+INDEXED = by_storage((kind, index, kind) for kind in ELEMENTS for index in (I16, I32, I64))
 _MASKS = ("begin_mask", "end_mask", "shrink_axis_mask", "ellipsis_mask", "new_axis_mask")
 
 
@@ -31,7 +30,7 @@ def _for_each_axis(arguments: Arguments, name: str) -> list[int]:
     return arguments.integers(name)
 
 
-@litert("SLICE", data="input", parameters="begin size", typings=_ANY)
+@litert("SLICE", data="input", parameters="begin size", typings=COPIED)
 @nnapi(
     "SLICE", inputs="input: T, begin size: ints rank 1", outputs=LIKE_INPUT, types=NUMBERS, level=3
 )
@@ -94,7 +93,7 @@ def _file_slices(arguments: Arguments) -> Resolved:
     "STRIDED_SLICE",
     data="input",
     parameters=f"begin end strides {' '.join(_MASKS)} offset",
-    typings=_ANY,
+    typings=COPIED,
 )
 @nnapi(
     "STRIDED_SLICE",
@@ -133,7 +132,7 @@ def _check_reverse(declaration: Declaration) -> None:
     check_same_rank(declaration)
 
 
-@litert("REVERSE", data="input", parameters="axis", typings=_ANY)
+@litert("REVERSE", data="input", parameters="axis", typings=COPIED)
 @nnapi(
     "REVERSE",
     inputs="input: T rank 1..8, axis: ints rank 1",
@@ -162,7 +161,7 @@ def reverse_sequence(arguments: Arguments) -> Resolved:
     return Resolved((batch, axis), [shape])
 
 
-@litert("TILE", data="input", parameters="multiples", typings=_ANY)
+@litert("TILE", data="input", parameters="multiples", typings=COPIED)
 @nnapi(
     "TILE", inputs="input: T, multiples: ints rank 1", outputs=LIKE_INPUT, types=NUMBERS, level=3
 )

@@ -8,9 +8,7 @@ from nnexec.ops.definitions.movement import (
 )
 from nnexec.ops.entry import Arguments, Resolved, litert, nnapi, normalize_axis, require
 from nnexec.ops.signature import Declaration
-from nnexec.ops.types import NUMBERS, QS8, REALS, STORABLE, uniform
-
-_ANY = uniform(STORABLE)
+from nnexec.ops.types import COPIED, NUMBERS, QS8, QU8, REALS
 
 
 def _rescaling_level(declaration: Declaration) -> tuple[int, str]:
@@ -19,7 +17,7 @@ def _rescaling_level(declaration: Declaration) -> tuple[int, str]:
     return 3 if len(kinds) > 1 else 1, "it rescales its inputs"
 
 
-@litert("CONCATENATION", data="inputs*", parameters="axis", typings=_ANY)
+@litert("CONCATENATION", data="inputs*", parameters="axis", typings=COPIED)
 @nnapi(
     "CONCATENATION",
     inputs="inputs*: T rank 1..4, axis: int",
@@ -28,6 +26,8 @@ def _rescaling_level(declaration: Declaration) -> tuple[int, str]:
 )
 def concatenation(arguments: Arguments) -> Resolved:
     first = arguments.data[0]
+    if not (first.shape or arguments.is_nnapi):  # converters put shapes together from scalars
+        return pack(arguments)._replace(type="PACK")
     axis = read_axis(arguments, len(first.shape))
     for part in arguments.data:
         require(
@@ -35,7 +35,8 @@ def concatenation(arguments: Arguments) -> Resolved:
             and with_size(part.shape, axis) == with_size(first.shape, axis),
             f"shapes {list(first.shape)} and {list(part.shape)} do not join along axis {axis}",
         )
-    if first.operand.type is QS8:
+    is_scaled = all(part.is_quant8 for part in arguments.data)
+    if (output := arguments.outputs[0].type) is QS8 or (output is QU8 and not is_scaled):
         require_same_quantization(arguments, arguments.data)
     total = sum(part.shape[axis] for part in arguments.data)
     return Resolved(axis, [with_size(first.shape, axis, total)])
@@ -51,7 +52,7 @@ def _check_packed_ranks(declaration: Declaration) -> None:
     )
 
 
-@litert("PACK", data="inputs*", parameters="axis", typings=_ANY)
+@litert("PACK", data="inputs*", parameters="axis", typings=COPIED)
 @nnapi(
     "PACK",
     inputs="axis: int, inputs*: T",
@@ -69,7 +70,7 @@ def pack(arguments: Arguments) -> Resolved:
     return Resolved(axis, [(*shape[:axis], len(arguments.data), *shape[axis:])])
 
 
-@litert("SPLIT", data="input", parameters="axis", typings=_ANY)
+@litert("SPLIT", data="input", parameters="axis", typings=COPIED)
 @nnapi(
     "SPLIT",
     inputs="input: T, axis count: int",
@@ -86,7 +87,7 @@ def split(arguments: Arguments) -> Resolved:
     return Resolved(axis, [with_size(shape, axis, shape[axis] // parts)] * parts)
 
 
-@litert("SPLIT_V", data="input", parameters="sizes axis", typings=_ANY)
+@litert("SPLIT_V", data="input", parameters="sizes axis", typings=COPIED)
 def split_v(arguments: Arguments) -> Resolved:
     shape, given = arguments.data[0].shape, arguments.integers("sizes")
     axis = normalize_axis(arguments.integer("axis"), len(shape))
@@ -95,7 +96,7 @@ def split_v(arguments: Arguments) -> Resolved:
     return Resolved(axis, [with_size(shape, axis, size) for size in sizes])
 
 
-@litert("UNPACK", data="input", parameters="axis", typings=_ANY)
+@litert("UNPACK", data="input", parameters="axis", typings=COPIED)
 def unpack(arguments: Arguments) -> Resolved:
     shape, parts = arguments.data[0].shape, len(arguments.outputs)
     axis = normalize_axis(arguments.integer("axis"), len(shape))

@@ -14,19 +14,21 @@ from nnexec.ops.node import Tensor
 from nnexec.ops.signature import Declaration
 from nnexec.ops.types import (
     BOOL8,
+    COPIED,
+    COPIED_NUMBERS,
+    ELEMENTS,
     F16,
     F32,
+    FIXED_SIZE,
     I32,
     I64,
     NUMBERS,
     REALS,
-    STORABLE,
     TYPE_LEVELS,
-    uniform,
+    by_storage,
 )
 
 LIKE_INPUT = "output: T like input"
-_ANY = uniform(STORABLE)
 
 
 def with_size(shape: Shape, axis: int, *size: int) -> Shape:
@@ -83,7 +85,7 @@ def read_shape(arguments: Arguments) -> list[int]:
     return arguments.integers("shape")
 
 
-@litert("FILL", data="value", parameters="shape", typings=_ANY)
+@litert("FILL", data="value", parameters="shape", typings=COPIED)
 @nnapi(
     "FILL",
     inputs="shape: ints rank 1, value: V",
@@ -98,7 +100,7 @@ def fill(arguments: Arguments) -> Resolved:
     return Resolved(None, [tuple(sizes)])
 
 
-@litert("RANK", "SHAPE", data="input", typings=product(STORABLE, [I32, I64]))
+@litert("RANK", "SHAPE", data="input", typings=by_storage(product(ELEMENTS, [I32, I64])))
 @nnapi(
     "RANK",
     inputs="input: T",
@@ -114,17 +116,22 @@ def describe(arguments: Arguments) -> Resolved:
     return Resolved(answer, [answer.shape], inputs=inputs)
 
 
-@litert("ZEROS_LIKE", data="input", typings=_ANY)
+@litert("ZEROS_LIKE", data="input", typings=COPIED_NUMBERS)
 def zeros_like(arguments: Arguments) -> Resolved:
     output = arguments.outputs[0]
     zero = constant_like(output, np.array(output.zero_point, output.dtype))
     return Resolved(None, [arguments.data[0].shape], type="FILL", inputs=[zero])
 
 
-@litert("BITCAST", data="input", typings=product(set(STORABLE) - {BOOL8}, repeat=2))
+@litert(
+    "BITCAST",
+    data="input",
+    typings=[*by_storage(product(FIXED_SIZE, set(FIXED_SIZE) - {BOOL8})), (BOOL8, BOOL8)],
+)
 def bitcast(arguments: Arguments) -> Resolved:
     """The parts of the wider type lie along a last axis."""
     source = arguments.data[0]
+    require(not source.operand.bits, f"{source} is {source.operand.label}, which fills no byte")
     shape, have, want = source.shape, source.dtype.itemsize, arguments.outputs[0].dtype.itemsize
     if have < want:
         require(shape[-1:] == (want // have,), f"shape {list(shape)} must end in {want // have}")
@@ -132,7 +139,7 @@ def bitcast(arguments: Arguments) -> Resolved:
     return Resolved(None, [(*shape, have // want) if have > want else shape])
 
 
-@litert("BROADCAST_TO", data="input", parameters="shape", typings=_ANY)
+@litert("BROADCAST_TO", data="input", parameters="shape", typings=COPIED)
 def broadcast_to(arguments: Arguments) -> Resolved:
     shape, sizes = arguments.data[0].shape, read_shape(arguments)
     pairs = zip(shape[::-1], sizes[::-1], strict=False)
@@ -145,7 +152,7 @@ def broadcast_to(arguments: Arguments) -> Resolved:
     return Resolved(None, [tuple(sizes)])
 
 
-@litert("RESHAPE", data="input", parameters="shape", typings=_ANY)
+@litert("RESHAPE", data="input", parameters="shape", typings=COPIED)
 @nnapi(
     "RESHAPE",
     inputs="input: T rank 1..4, shape: ints rank 1",
@@ -166,7 +173,7 @@ def reshape(arguments: Arguments) -> Resolved:
     return Resolved(None, [never_scalar(arguments, shape)])
 
 
-@litert("SQUEEZE", data="input", parameters="axes", typings=_ANY)
+@litert("SQUEEZE", data="input", parameters="axes", typings=COPIED)
 @nnapi(
     "SQUEEZE",
     inputs="input: T rank 1..4, axes?: ints rank 1",
@@ -184,7 +191,7 @@ def squeeze(arguments: Arguments) -> Resolved:
     return Resolved(None, [never_scalar(arguments, kept)])
 
 
-@litert("EXPAND_DIMS", data="input", parameters="axis", typings=_ANY)
+@litert("EXPAND_DIMS", data="input", parameters="axis", typings=COPIED)
 @nnapi("EXPAND_DIMS", inputs="input: T, axis: int", outputs=LIKE_INPUT, types=NUMBERS, level=3)
 def expand_dims(arguments: Arguments) -> Resolved:
     shape = arguments.data[0].shape
@@ -193,7 +200,7 @@ def expand_dims(arguments: Arguments) -> Resolved:
     return Resolved(None, [(*shape[:axis], 1, *shape[axis:])])
 
 
-@litert("TRANSPOSE", data="input", parameters="permutation", typings=_ANY)
+@litert("TRANSPOSE", data="input", parameters="permutation", typings=COPIED)
 @nnapi(
     "TRANSPOSE",
     inputs="input: T rank 1..4, permutation?: ints rank 1",

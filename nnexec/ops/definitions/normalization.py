@@ -7,7 +7,7 @@ from typing import NamedTuple
 from nnexec.ops.entry import Arguments, Resolved, litert, nnapi, normalize_axis, require
 from nnexec.ops.node import QUANT8, QUANTIZED
 from nnexec.ops.signature import Declaration
-from nnexec.ops.types import F32, FLOATS, QS8, QS16, QU8, REALS, uniform
+from nnexec.ops.types import F32, FLOATS, I8, QS8, QS16, QU8, REALS, U8, uniform
 
 # By operation, input type and output type: the output's steps in a unit, and its zero point.
 _FIXED_OUTPUTS = {
@@ -17,6 +17,8 @@ _FIXED_OUTPUTS = {
     ("LOG_SOFTMAX", QS8, QS8): (16, 127),
     ("L2_NORMALIZATION", QU8, QU8): (128, 128),
     ("L2_NORMALIZATION", QS8, QS8): (128, 0),
+    ("L2_NORMALIZATION", U8, QU8): (128, 128),
+    ("L2_NORMALIZATION", I8, QS8): (128, 0),
 }
 
 
@@ -85,7 +87,7 @@ def softmax(arguments: Arguments) -> Resolved:
     return Resolved(Softmax(beta, axis), [arguments.data[0].shape])
 
 
-@litert("L2_NORMALIZATION", data="input", typings=uniform([F32, *QUANT8]))
+@litert("L2_NORMALIZATION", data="input", typings=[*uniform([F32, *QUANT8]), (U8, QU8), (I8, QS8)])
 @nnapi(
     "L2_NORMALIZATION",
     inputs="input: T rank 1..4 |3 axis: int = -1",

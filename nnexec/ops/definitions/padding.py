@@ -13,7 +13,7 @@ from nnexec.ops.definitions.movement import (
 )
 from nnexec.ops.entry import Arguments, Resolved, litert, nnapi, require
 from nnexec.ops.signature import Declaration
-from nnexec.ops.types import NUMBERS, REALS, STORABLE, uniform
+from nnexec.ops.types import COPIED_NUMBERS, FIXED_SIZE, NUMBERS, REALS, by_storage, uniform
 
 Margins = tuple[tuple[int, int], ...]  # before and after, for each axis
 
@@ -51,7 +51,7 @@ def zero_padding_level(declaration: Declaration) -> tuple[int, str]:
     "PAD",
     data="input value?",
     parameters="paddings",
-    typings=uniform(STORABLE) + uniform(STORABLE, 2),
+    typings=COPIED_NUMBERS + by_storage(uniform(FIXED_SIZE, 2)),
 )
 @nnapi(
     "PAD", inputs=_PADDED, outputs=LIKE_INPUT, types=REALS, level=2, extra_level=zero_padding_level
@@ -89,7 +89,7 @@ def _check_mirror_pad(declaration: Declaration) -> None:
     check_same_rank(declaration)
 
 
-@litert("MIRROR_PAD", data="input", parameters="paddings mode", typings=uniform(STORABLE))
+@litert("MIRROR_PAD", data="input", parameters="paddings mode", typings=COPIED_NUMBERS)
 @nnapi(
     "MIRROR_PAD",
     inputs="input: T, paddings: ints rank 2, mode: int = 0",

@@ -7,10 +7,26 @@ from typing import NamedTuple
 from nnexec.ops.definitions.movement import never_scalar, require_same_quantization, with_size
 from nnexec.ops.entry import Arguments, Resolved, litert, nnapi, normalize_axis, require
 from nnexec.ops.node import QUANTIZED
-from nnexec.ops.types import BOOL8, F32, FLOATS, I8, I16, I32, I64, NUMBERS, REALS, U8, uniform
+from nnexec.ops.types import (
+    BOOL8,
+    F16,
+    F32,
+    FLOATS,
+    I8,
+    I16,
+    I32,
+    I64,
+    NUMBERS,
+    REALS,
+    U8,
+    by_storage,
+    uniform,
+    with_indices,
+)
 
-_SUMMED = (F32, I32, I64, *QUANTIZED)
-_ORDERED = (*_SUMMED, U8, I8, I16)
+_SUMMED = (*FLOATS, I32, I64, *QUANTIZED)
+_ORDERED = (F32, I8, I16, I32, I64, U8)
+_OF_BOOLS = {"REDUCE_SUM": "REDUCE_ANY", "REDUCE_PROD": "REDUCE_ALL"}
 _REDUCED = "input: T rank 1..4, axes: ints rank 1, keep_dims: bool = False"
 
 
@@ -23,8 +39,10 @@ class Scan(NamedTuple):
 _reducer = partial(litert, data="input", parameters="axes keep_dims")
 
 
-@_reducer("MEAN", "REDUCE_SUM", "REDUCE_PROD", typings=uniform(_SUMMED))
-@_reducer("REDUCE_MAX", "REDUCE_MIN", typings=uniform([*_ORDERED, BOOL8]))
+@_reducer("MEAN", typings=uniform(_SUMMED))
+@_reducer("REDUCE_SUM", typings=uniform([*_SUMMED, BOOL8]))
+@_reducer("REDUCE_PROD", typings=uniform([*_SUMMED, I8, I16, U8, BOOL8]))
+@_reducer("REDUCE_MAX", "REDUCE_MIN", typings=by_storage(uniform([*_ORDERED, F16, BOOL8])))
 @_reducer("REDUCE_ANY", "REDUCE_ALL", typings=uniform([BOOL8]))
 @nnapi(
     "MEAN",
@@ -50,13 +68,14 @@ def reduce(arguments: Arguments) -> Resolved:
     axes = {normalize_axis(axis, len(shape)) for axis in given}
     if arguments.type in ("REDUCE_MAX", "REDUCE_MIN"):
         require_same_quantization(arguments, arguments.data)
-    if arguments.type == "MEAN" and (arguments.is_nnapi or arguments.outputs[0].type is not F32):
+    if arguments.type == "MEAN" and (arguments.is_nnapi or arguments.outputs[0].type not in FLOATS):
         require(all(shape[axis] for axis in axes), "it takes the mean of no values")
     if arguments.integer("keep_dims") > 0:
         reduced = tuple(1 if axis in axes else size for axis, size in enumerate(shape))
     else:
         reduced = tuple(size for axis, size in enumerate(shape) if axis not in axes)
-    return Resolved(tuple(sorted(axes)), [never_scalar(arguments, reduced)])
+    kind = _OF_BOOLS.get(arguments.type, "") if arguments.outputs[0].type is BOOL8 else ""
+    return Resolved(tuple(sorted(axes)), [never_scalar(arguments, reduced)], type=kind)
 
 
 @litert(
@@ -64,7 +83,7 @@ def reduce(arguments: Arguments) -> Resolved:
     "ARGMIN",
     data="input",
     parameters="axis",
-    typings=product([*_ORDERED, BOOL8], [I32, I64]),
+    typings=by_storage(product([*_ORDERED, BOOL8], [I32, I64])),
 )
 @nnapi(
     "ARGMAX", "ARGMIN", inputs="input: T, axis: int", outputs="output: I32", types=NUMBERS, level=3
@@ -90,7 +109,7 @@ def cumsum(arguments: Arguments) -> Resolved:
     "TOPK_V2",
     data="input",
     parameters="k",
-    typings=[(kind, *dict.fromkeys([kind, index])) for kind in _ORDERED for index in (I16, I32)],
+    typings=with_indices(_ORDERED, [I16, I32]),
 )
 @nnapi(
     "TOPK_V2",

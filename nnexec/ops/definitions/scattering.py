@@ -3,7 +3,17 @@
 from nnexec.ops.definitions.generation import check_output
 from nnexec.ops.definitions.movement import read_shape
 from nnexec.ops.entry import Arguments, Resolved, litert, require, require_rank
-from nnexec.ops.types import F32, I32, I64, STORABLE, uniform
+from nnexec.ops.types import (
+    COPIED_NUMBERS,
+    F16,
+    F32,
+    FIXED_SIZE,
+    I32,
+    I64,
+    PLAIN,
+    by_storage,
+    uniform,
+)
 
 SEGMENTED = tuple(f"UNSORTED_SEGMENT_{name}" for name in ("SUM", "PROD", "MAX", "MIN"))
 _BY_SEGMENT = [(kind, I32, kind) for kind in (F32, I32)]
@@ -20,7 +30,7 @@ def _dense_shape(arguments: Arguments) -> tuple[int, ...]:
     "SCATTER_ND",
     data="indices updates",
     parameters="shape",
-    typings=[(index, kind, kind) for index in _INDICES for kind in STORABLE],
+    typings=by_storage((index, kind, kind) for index in _INDICES for kind in (*PLAIN, F16)),
 )
 def scatter_nd(arguments: Arguments) -> Resolved:
     (indices, updates), shape = (each.shape for each in arguments.data), _dense_shape(arguments)
@@ -37,7 +47,7 @@ def scatter_nd(arguments: Arguments) -> Resolved:
     "SPARSE_TO_DENSE",
     data="indices values default",
     parameters="shape",
-    typings=[(index, kind, kind, kind) for index in _INDICES for kind in STORABLE],
+    typings=by_storage((index, kind, kind, kind) for index in _INDICES for kind in FIXED_SIZE),
 )
 def sparse_to_dense(arguments: Arguments) -> Resolved:
     (indices, values, default), shape = arguments.data, _dense_shape(arguments)
@@ -54,7 +64,7 @@ def sparse_to_dense(arguments: Arguments) -> Resolved:
 @litert(
     "DYNAMIC_UPDATE_SLICE",
     data="input update start",
-    typings=[(kind, kind, index, kind) for index in _INDICES for kind in STORABLE],
+    typings=by_storage((kind, kind, index, kind) for index in _INDICES for kind in FIXED_SIZE),
 )
 def dynamic_update_slice(arguments: Arguments) -> Resolved:
     shape, update, start = (each.shape for each in arguments.data)
@@ -91,14 +101,14 @@ def segment_sum(arguments: Arguments) -> Resolved:
     return Resolved(shape, None)
 
 
-@litert("MATRIX_DIAG", data="diagonal", typings=uniform(STORABLE))
+@litert("MATRIX_DIAG", data="diagonal", typings=COPIED_NUMBERS)
 def matrix_diag(arguments: Arguments) -> Resolved:
     shape = arguments.data[0].shape
     require(shape, "its diagonal is a scalar")
     return Resolved(None, [(*shape, shape[-1])])
 
 
-@litert("MATRIX_SET_DIAG", data="input diagonal", typings=uniform(STORABLE, 2))
+@litert("MATRIX_SET_DIAG", data="input diagonal", typings=by_storage(uniform(FIXED_SIZE, 2)))
 def matrix_set_diag(arguments: Arguments) -> Resolved:
     shape, diagonal = (each.shape for each in arguments.data)
     require(

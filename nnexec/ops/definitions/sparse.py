@@ -12,15 +12,13 @@ from nnexec.ops.signature import Declaration
 from nnexec.ops.sizes import measure
 from nnexec.ops.types import (
     BOOL8,
+    COPIED_NUMBERS,
     EXPERIMENTAL,
     FLOATS,
     I32,
-    PER_CHANNEL,
     QS16,
     QSYM8,
     QU16,
-    STORABLE,
-    uniform,
 )
 
 
@@ -59,7 +57,7 @@ def _axes(arguments: Arguments) -> list[int]:
     return order[:rank] + [blocks[axis - rank] for axis in order[rank:]]
 
 
-@litert("DENSIFY", data="values", typings=uniform([*STORABLE, PER_CHANNEL]))
+@litert("DENSIFY", data="values", typings=COPIED_NUMBERS)
 @nnapi(
     "DENSIFY",
     inputs="values: T rank 1, traversal_order block_map? formats dimensions: ints rank 1, "

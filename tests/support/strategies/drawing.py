@@ -165,7 +165,7 @@ class Draw:
         if style == "narrow":  # small sums, and so multipliers above one
             values = np.clip(tensor.zero_point + self.rng.integers(-2, 3, shape), *ends)
         else:
-            values = self.rng.choice(ends, shape if style == "ends" else ())
+            values = self.rng.choice(np.array(ends, dtype), shape if style == "ends" else ())
         return np.broadcast_to(values, shape).astype(dtype, order="C")
 
     def spiked(self, values):

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from tests.support.layers import middle
+from tests.support.strategies import conversion  # noqa: F401
 from tests.support.strategies.drawing import QUANT8, REAL, centered, family, like, rms
 from tests.support.strategies.elementwise import broadcast_shapes, operands
 from tests.support.writer import Operator, Tensor, constant, type_code
@@ -263,7 +264,7 @@ def local_response(draw, name, kind):
 
 @family("MEAN", types=("quant16", *_WHOLE))
 @family("SUM", "REDUCE_MAX", "REDUCE_MIN", types=("float32", *QUANTIZED, *_WHOLE))
-@family("REDUCE_PROD", types=(*_SIGNED, *_WHOLE))
+@family("REDUCE_PROD", types=(*_SIGNED, *_WHOLE, "plain_int8", "plain_uint8", "int16", "bool"))
 @family("REDUCE_ANY", "REDUCE_ALL", types=["bool"])
 def reduction(draw, name, kind):
     shape = draw.shape(max_rank=6, empty=False)

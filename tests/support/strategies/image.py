@@ -4,22 +4,24 @@ import numpy as np
 
 from tests.support.layers import window
 from tests.support.strategies.drawing import REAL, family, like
-from tests.support.writer import SAME, VALID, Operator, Tensor, constant
+from tests.support.writer import NONE, SAME, VALID, Operator, Tensor, constant
 
 
 def _output(draw, image, kind):
     """These operators ignore the output's quantization, but for an activation's bounds."""
-    return draw.tensor((), kind) if kind != "16x8" and draw.one_in(6) else like(image)
+    return draw.tensor((), kind) if kind in REAL and draw.one_in(6) else like(image)
 
 
 def _image(draw, kind, feed):
     shape = draw.image_shape(draw.channels())
     if kind == "16x8":
         return draw.feed(Tensor(shape, np.int16, float(draw.scale(2e-4))))
+    if kind == "unscaled":
+        return draw.input(shape, draw.choice("plain_uint8", "plain_int8", "int16"))
     return feed(shape, kind)
 
 
-@family("AVERAGE_POOL_2D", "MAX_POOL_2D", types=(*REAL, "16x8"))
+@family("AVERAGE_POOL_2D", "MAX_POOL_2D", types=(*REAL, "16x8", "unscaled"))
 @family("L2_POOL_2D", types=["float32"])
 def pool(draw, name, kind):
     # An average of huge values depends on the order of the sum.
@@ -35,10 +37,11 @@ def pool(draw, name, kind):
     _, options = window(image, kernel, stride, padding=padding)
     options["filter_height"], options["filter_width"] = kernel
     output = _output(draw, image, kind)
-    return Operator(name, [image], [output], fused_activation_function=draw.activation(), **options)
+    activation = NONE if kind == "unscaled" else draw.activation()
+    return Operator(name, [image], [output], fused_activation_function=activation, **options)
 
 
-@family("RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR", types=(*REAL, "16x8"))
+@family("RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR", types=(*REAL, "16x8", "unscaled"))
 def resize(draw, name, kind):
     image = _image(draw, kind, draw.input)
     _, height, width, _ = image.shape
