@@ -11,6 +11,7 @@ from hypothesis.internal.conjecture import providers
 
 from nnexec._kernels import cpu
 from nnexec.drivers.native.isa import BUILDS, available, is_installed
+from nnexec.drivers.native.lowering.table import ROWS_BY_TYPE
 from tests.support.oracle import Oracle
 
 settings.register_profile(
@@ -64,6 +65,12 @@ def isa(request, monkeypatch):
         pytest.skip(f"this CPU cannot run the {request.param} build")
     monkeypatch.setenv("NNEXEC_ISA", request.param)
     return request.param
+
+
+@pytest.fixture
+def floor_on_numpy(monkeypatch):
+    """Makes FLOOR an operation that the native driver lacks."""
+    monkeypatch.delitem(ROWS_BY_TYPE, "FLOOR")
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 include "elementwise/tables.pxi"
 include "elementwise/conversion.pxi"
+include "elementwise/cast.pxi"
 include "elementwise/byte_add.pxi"
 include "elementwise/byte_multiply.pxi"
 include "elementwise/integer_binary.pxi"

@@ -1,6 +1,6 @@
 # Functions of two float32 tensors. Each takes the reference's steps, in its order.
 
-from libc.math cimport pow
+from libc.math cimport INFINITY, copysign, fabs, floor, fmod, pow, trunc
 from libc.stdint cimport INT32_MAX, uint8_t
 
 cdef enum FloatOperation:
@@ -13,8 +13,12 @@ cdef enum FloatOperation:
     FLOAT_MAXIMUM
     FLOAT_MINIMUM
     FLOAT_POW
+    FLOAT_FLOOR_DIV  # this and the next take one item at a time
+    FLOAT_FLOOR_MOD
 
-cdef list FLOAT_OPERATIONS = "ADD SUB MUL DIV PRELU SQUARED_DIFFERENCE MAXIMUM MINIMUM POW".split()
+cdef list FLOAT_OPERATIONS = """
+    ADD SUB MUL DIV PRELU SQUARED_DIFFERENCE MAXIMUM MINIMUM POW FLOOR_DIV FLOOR_MOD
+""".split()
 
 cdef struct FloatBinaryRecord:
     Rows rows
@@ -86,6 +90,36 @@ cdef inline void combine_float_rows(
             store_lanes(out + i, clamp_float(x, low, high), count - i)
 
 
+cdef inline float floor_remainder(double a, double b) noexcept nogil:
+    """Of two float32 values. With a quotient of up to 24 bits, each step is exact in float64."""
+    cdef double quotient = trunc(a / b)
+    cdef bint is_exact = fabs(quotient) < 1 << 24 and fabs(b) < INFINITY
+    cdef float rest = copysign(a - quotient * b, a) if is_exact else fmod(a, b)
+    return rest + <float>b if rest != 0 and (b < 0) != (rest < 0) else rest
+
+
+cdef Status divide_float_rows(
+    const FloatBinaryRecord* record, uint8_t** at, Py_ssize_t count, Py_ssize_t rows
+) noexcept nogil:
+    cdef Py_ssize_t a_step = record.rows.steps[1], b_step = record.rows.steps[2], row, i
+    cdef const uint8_t* a
+    cdef const uint8_t* b
+    cdef float* out
+    cdef double x, y
+    for row in range(rows):
+        out = <float*>row_of(&record.rows, at, 0, row)
+        a, b = row_of(&record.rows, at, 1, row), row_of(&record.rows, at, 2, row)
+        for i in range(count):
+            x, y = (<const float*>(a + i * a_step))[0], (<const float*>(b + i * b_step))[0]
+            if record.operation == FLOAT_FLOOR_MOD:
+                out[i] = floor_remainder(x, y)
+            elif y == 0:
+                return DIVISION_BY_ZERO
+            else:
+                out[i] = floor(x / y)
+    return OK
+
+
 cdef Status float_binary_rows(
     const void* data, uint8_t** at, Py_ssize_t count, Py_ssize_t rows
 ) noexcept nogil:
@@ -99,6 +133,8 @@ cdef Status float_binary_rows(
         combine_float_rows(record, at, count, rows, FLOAT_SUB)
     elif record.operation == FLOAT_PRELU:
         combine_float_rows(record, at, count, rows, FLOAT_PRELU)
+    elif record.operation >= FLOAT_FLOOR_DIV:
+        return divide_float_rows(record, at, count, rows)
     else:
         combine_float_rows(record, at, count, rows, record.operation)
     return OK

@@ -1,6 +1,6 @@
 # Functions of one float32 tensor. Each takes the reference's steps, in its order.
 
-from libc.math cimport INFINITY, M_2_PI, NAN, cos, sin, sqrt, sqrtf
+from libc.math cimport INFINITY, M_2_PI, NAN, cos, fabsf, sin, sqrt, sqrtf
 from libc.stdint cimport INT32_MAX, uint8_t
 
 cdef enum Curve:
@@ -11,11 +11,16 @@ cdef enum Curve:
     CURVE_NEG
     CURVE_SQUARE
     CURVE_CUBE
+    CURVE_FLOOR
+    CURVE_CEIL
+    CURVE_ROUND
+    CURVE_SIGN
     CURVE_LOGISTIC
     CURVE_SILU
     CURVE_TANH
     CURVE_GELU
     CURVE_TANH_GELU
+    CURVE_FAST_ELU  # with a positive alpha
     CURVE_ELU
     CURVE_EXP
     CURVE_LOG
@@ -23,10 +28,11 @@ cdef enum Curve:
     CURVE_RSQRT
     CURVE_SIN
     CURVE_COS
+    CURVE_COMPLEX_ABS  # of complex64
 
 cdef list CURVES = """
-    CLAMP LEAKY_RELU HARD_SWISH ABS NEG SQUARE CUBE LOGISTIC SILU TANH GELU TANH_GELU ELU EXP LOG
-    SQRT RSQRT SIN COS
+    CLAMP LEAKY_RELU HARD_SWISH ABS NEG SQUARE CUBE FLOOR CEIL ROUND SIGN
+    LOGISTIC SILU TANH GELU TANH_GELU FAST_ELU ELU EXP LOG SQRT RSQRT SIN COS COMPLEX_ABS
 """.split()
 
 cdef struct FloatUnaryRecord:
@@ -69,6 +75,16 @@ cdef inline vec_float evaluate_curve(vec_float x, Curve curve, double p, double 
         return -x
     elif curve == CURVE_SQUARE:
         return x * x
+    elif curve == CURVE_FLOOR:
+        return floor_lanes(x)
+    elif curve == CURVE_CEIL:
+        return -floor_lanes(-x)
+    elif curve == CURVE_ROUND:  # what rounds up to zero loses its sign
+        return choose_float(is_negative(x), round_to_even(x) + zero, round_to_even(x))
+    elif curve == CURVE_SIGN:
+        return choose_float(is_nan(x), x, to_float(is_negative(x) - is_less_float(zero, x)))
+    elif curve == CURVE_FAST_ELU:
+        return choose_float(is_negative(x), exp_minus_one(x) * splat_float(p), x)
     elif curve == CURVE_LOGISTIC:
         return logistic_lanes(x)
     elif curve == CURVE_SILU:
@@ -104,12 +120,19 @@ cdef void evaluate_with_libm(
     float* out, const float* x, Py_ssize_t count, Curve curve
 ) noexcept nogil:
     cdef Py_ssize_t i
+    cdef double real, imag
+    cdef bint is_infinite
     if curve == CURVE_SQRT:
         for i in range(count):
             out[i] = sqrtf(x[i])
     elif curve == CURVE_RSQRT:
         for i in range(count):
             out[i] = <float>1 / sqrtf(x[i])
+    elif curve == CURVE_COMPLEX_ABS:  # as in hypot, an infinity wins over NaN
+        for i in range(count):
+            real, imag = fabsf(x[2 * i]), fabsf(x[2 * i + 1])
+            is_infinite = (real == INFINITY) | (imag == INFINITY)
+            out[i] = sqrt(INFINITY if is_infinite else real * real + imag * imag)
     else:
         for i in range(count):
             out[i] = sin(x[i]) if curve == CURVE_SIN else cos(x[i])
@@ -127,6 +150,8 @@ cdef Status float_unary_rows(
         evaluate_curve_in_rows(record, at, count, rows, CURVE_TANH)
     elif record.curve == CURVE_SILU:
         evaluate_curve_in_rows(record, at, count, rows, CURVE_SILU)
+    elif record.curve == CURVE_FAST_ELU:
+        evaluate_curve_in_rows(record, at, count, rows, CURVE_FAST_ELU)
     elif record.curve == CURVE_CLAMP:
         evaluate_curve_in_rows(record, at, count, rows, CURVE_CLAMP)
     elif record.curve < CURVE_SQRT:
@@ -157,7 +182,7 @@ cdef Status run_float_unary_row(
 
 @cython.final
 cdef class FloatUnary(Rowwise):
-    """`p` and `q` are the bounds of CLAMP or SILU, or `p` is the alpha of LEAKY_RELU or ELU."""
+    """`p` and `q` are the bounds of CLAMP or SILU, or `p` is the alpha of LEAKY_RELU or an ELU."""
 
     def __init__(self, layout, str name, double p=0, double q=0):
         cdef FloatUnaryRecord* record = <FloatUnaryRecord*>self.new_rows(

@@ -7,6 +7,7 @@ cdef enum IntegerOperation:
     SCALED_DIFFERENCE
     SQUARED_DIFFERENCE
     SCALED_PRODUCT
+    SCALED_QUOTIENT
     PRELU
     MAXIMUM
     MINIMUM
@@ -16,6 +17,7 @@ cdef dict INTEGER_OPERATIONS = {
     "SUB": SCALED_DIFFERENCE,
     "SQUARED_DIFFERENCE": SQUARED_DIFFERENCE,
     "MUL": SCALED_PRODUCT,
+    "DIV": SCALED_QUOTIENT,
     "PRELU": PRELU,
     "MAXIMUM": MAXIMUM,
     "MINIMUM": MINIMUM,
@@ -25,7 +27,7 @@ cdef struct Formula:
     Coding a
     Coding b
     Coding output
-    Scaling by[3]  # a sum's three, PRELU's two, or a product's one
+    Scaling by[3]  # a sum's three, PRELU's two, or the one of a product or a quotient
     int headroom  # the bits by which a sum first shifts both inputs
 
 cdef struct IntegerBinaryRecord:
@@ -43,6 +45,19 @@ cdef inline vec align_input(
     return values
 
 
+cdef inline vec divide_lanes(vec a, vec b, Scaling by) noexcept nogil:
+    """The numerator, shifted up as far as it goes, times the divisor's reciprocal."""
+    cdef vec zero = splat(0), sign = b >> 31
+    cdef vec numerator = (a ^ sign) - sign, divisor = max_lanes((b ^ sign) - sign, splat(1))
+    cdef vec headroom = 31 - bit_lengths(numerator ^ numerator >> 31), bits = bit_lengths(divisor)
+    cdef vec quotient = high_multiply(numerator << headroom, reciprocals(divisor << (31 - bits)))
+    cdef vec exponent = splat(by.exponent + 1) - headroom - bits
+    # With no shift at all, any quotient but 0 already saturates the output.
+    quotient = rescale_integer(quotient, splat(by.mantissa), clamp_lanes(exponent, -31, 0))
+    quotient = choose(is_less(exponent, splat(-31)), is_equal(a, zero) & 1, quotient)
+    return choose(is_equal(b, zero), clamp_lanes(a, -1, 1) << 16, quotient)
+
+
 cdef inline vec combine_integers(
     vec a, vec b, const Formula* f, IntegerOperation operation
 ) noexcept nogil:
@@ -52,6 +67,8 @@ cdef inline vec combine_integers(
         return min_lanes(a, b)
     if operation == SCALED_PRODUCT:
         return scale_lanes(a * b, f.by[0])
+    if operation == SCALED_QUOTIENT:
+        return divide_lanes(a, b, f.by[0])
     if operation == PRELU:
         return choose(a >> 31, scale_lanes(a * b, f.by[1]), scale_lanes(a, f.by[0]))
     a = a + b if operation == SCALED_SUM else a - b

@@ -2,7 +2,8 @@
 #
 # The sigmoids are computed in float32, within a few units in the last place. EXP, LOG, POW and ELU
 # are computed in float64 and rounded once, as in the reference: a converter leaves them in float32
-# inside a quantized model, where a last bit can change a quantized step.
+# inside a quantized model, where a last bit can change a quantized step. For other models, ELU has
+# a float32 form too.
 
 from libc.math cimport M_LN2, M_LOG2E
 from libc.stdint cimport INT32_MAX, INT32_MIN, uint8_t
@@ -53,6 +54,24 @@ cdef inline vec round_float(vec_float values) noexcept nogil:
     return truncate_to_int(with_sign_of(size, as_bits(values)))
 
 
+cdef inline vec_float round_to_even(vec_float x) noexcept nogil:
+    """From 2**23 up every float is whole, so adding that much rounds."""
+    cdef vec_float size = as_float(as_bits(x) & INT32_MAX), magic = splat_float(8388608)
+    cdef vec_float rounded = with_sign_of(size + magic - magic, as_bits(x))
+    return choose_float(is_less_float(size, magic), rounded, x)
+
+
+cdef inline vec_float floor_lanes(vec_float x) noexcept nogil:
+    cdef vec_float nearest = round_to_even(x)
+    return choose_float(is_less_float(x, nearest), nearest - splat_float(1), nearest)
+
+
+cdef inline vec float_keys(vec bits) noexcept nogil:
+    """Integers in the order of the floats. Both zeros have the key 0, and NaN has the least."""
+    cdef vec sign = bits >> 31
+    return choose(is_nan(as_float(bits)), splat(INT32_MIN), ((bits & INT32_MAX) ^ sign) - sign)
+
+
 cdef inline vec_float horner(vec_float total, vec_float x, float coefficient) noexcept nogil:
     """One step of Horner's rule for a polynomial."""
     return multiply_add(total, x, splat_float(coefficient))
@@ -60,7 +79,7 @@ cdef inline vec_float horner(vec_float total, vec_float x, float coefficient) no
 
 cdef inline vec_float split_exp(vec_float x, vec_float* scale) noexcept nogil:
     """For x <= 0, exp(x) is scale * (1 + result). At -88 the scale's exponent field is 0."""
-    x = larger(x, splat_float(-88))
+    x = clamp_float(x, splat_float(-88), splat_float(0))
     # Adding 1.5 * 2**23 rounds to an integer, and leaves it in the low bits.
     cdef vec_float n = horner(x, splat_float(M_LOG2E), 12582912 + 127)
     scale[0] = as_float(as_bits(n) << 23)
@@ -79,15 +98,20 @@ cdef inline vec_float exp_nonpositive(vec_float x) noexcept nogil:
     return multiply_add(rest, scale, scale)
 
 
+cdef inline vec_float exp_minus_one(vec_float x) noexcept nogil:
+    """exp(x) - 1, for x <= 0. It keeps its relative accuracy near 0."""
+    cdef vec_float scale
+    cdef vec_float rest = split_exp(x, &scale)
+    return multiply_add(rest, scale, scale - splat_float(1))
+
+
 cdef inline vec_float logistic_lanes(vec_float x) noexcept nogil:
     cdef vec_float small = exp_nonpositive(minus_magnitude(x)), one = splat_float(1)
     return choose_float(is_negative(x), small, one) / (one + small)
 
 
 cdef inline vec_float tanh_lanes(vec_float x) noexcept nogil:
-    cdef vec_float scale
-    cdef vec_float rest = split_exp(minus_magnitude(x + x), &scale)
-    rest = multiply_add(rest, scale, scale - splat_float(1))
+    cdef vec_float rest = exp_minus_one(minus_magnitude(x + x))
     rest = rest / (rest + splat_float(2))
     return with_sign_of(as_float(as_bits(rest) & INT32_MAX), as_bits(x))
 

@@ -38,6 +38,21 @@ cdef inline int64_t read_integer(const uint8_t* source, Py_ssize_t at, int size)
     return (<const int64_t*>source)[at] if size == 8 else (<const int16_t*>source)[at]
 
 
+cdef inline void store_indices(
+    uint8_t* target, vec indices, int size, Py_ssize_t count
+) noexcept nogil:
+    """Up to `count` lanes, as int32 or int64."""
+    cdef int i
+    if size == 4:
+        store_up_to(target, indices, 4 * count)
+    elif count >= LANES:
+        for i in range(LANES):
+            (<int64_t*>target)[i] = lane(indices, i)
+    else:
+        for i in range(count):
+            (<int64_t*>target)[i] = lane(indices, i)
+
+
 cdef inline void copy_bytes(uint8_t* target, const uint8_t* source, Py_ssize_t size) noexcept nogil:
     if size <= VECTOR_BYTES:
         copy_short(target, source, size)
@@ -113,6 +128,21 @@ cdef inline vec scale_saturating(vec values, Scaling by) noexcept nogil:
     """Where the left shift would wrap, the result is huge. The exponent is at most 30."""
     cdef int32_t limit = INT32_MAX >> max(by.exponent, 0)
     return scale_lanes(clamp_lanes(values, -limit, limit), by)
+
+
+cdef inline vec reciprocals(vec halves) noexcept nogil:
+    """`reciprocal`, in each lane."""
+    cdef vec estimate = high_multiply(halves, splat(-1010580540)) + 1515870810
+    for _ in range(3):
+        estimate = (
+            estimate + (high_multiply(estimate, (1 << 29) - high_multiply(halves, estimate)) << 2)
+        )
+    return choose(is_less(estimate, splat(1 << 30)), estimate << 1, splat(INT32_MAX))
+
+
+cdef inline vec bit_lengths(vec values) noexcept nogil:
+    """Of values from 0 to 2**24, which are exact as floats."""
+    return max_lanes((as_bits(to_float(values)) >> 23) - 126, splat(0))
 
 
 cdef void store_row(

@@ -102,6 +102,19 @@ cdef struct UpdateSliceRecord:
     const UpdatedAxis* axes
 
 
+cdef Py_ssize_t link_axes(Owner owner, void* field, axes) except -1:
+    """Stores UpdatedAxis pairs, and returns the largest offset that they allow."""
+    cdef UpdatedAxis* updated = <UpdatedAxis*>owner.allocate(len(axes) * sizeof(UpdatedAxis))
+    owner.link(field, updated)
+    farthest = 0
+    for axis, (last_start, stride) in enumerate(axes):
+        if last_start < 0 or stride < 0:
+            raise BufferError(f"the window does not fit along axis {axis}")
+        updated[axis] = UpdatedAxis(last_start=last_start, stride=stride)
+        farthest += last_start * stride
+    return farthest
+
+
 cdef Status run_update_slice(
     const void* data, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
 ) noexcept nogil:
@@ -127,13 +140,7 @@ cdef class UpdateSlice(Rowwise):
             layout, sizeof(UpdateSliceRecord), copy_rows, run_copy_row
         )
         self.function = run_update_slice
-        cdef UpdatedAxis* updated = <UpdatedAxis*>self.allocate(len(axes) * sizeof(UpdatedAxis))
-        self.link(&record.axes, updated)
         record.rank, record.index_bytes = len(axes), index_bytes
         output_bytes, update_bytes = self.extents
-        for axis, (last_start, stride) in enumerate(axes):
-            if last_start < 0 or stride < 0:
-                raise BufferError(f"the update does not fit along axis {axis}")
-            updated[axis] = UpdatedAxis(last_start=last_start, stride=stride)
-            output_bytes += last_start * stride
+        output_bytes += link_axes(self, &record.axes, axes)
         self.extents = output_bytes, update_bytes, record.rank * index_bytes

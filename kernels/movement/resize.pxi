@@ -1,4 +1,4 @@
-# RESIZE_NEAREST_NEIGHBOR, and RESIZE_BILINEAR of int16 and float32. A unit is a row of pixels.
+# RESIZE_NEAREST_NEIGHBOR, and RESIZE_BILINEAR of int16. A unit is a row of pixels.
 #
 # The output is computed in bands of columns, so that the table of their samples stays small however
 # wide it is. The first band's table is made with the kernel, and any other's in scratch.
@@ -134,29 +134,3 @@ cdef void blend_word_row(const void* data, const BandRow* band, uint8_t* scratch
 cdef class BilinearWords(Resize):
     def __init__(self, sizes):
         self.new_resize(sizes, SAMPLE_FIXED_POINT, sizeof(ResizeRecord), blend_word_row)
-
-
-cdef void blend_float_row(const void* data, const BandRow* band, uint8_t* scratch) noexcept nogil:
-    """The products and sums are in the reference's order."""
-    cdef const ResizeRecord* record = <const ResizeRecord*>data
-    cdef BandRow row = band[0]
-    cdef Py_ssize_t size = record.pixel_bytes, x, i, left, right
-    cdef vec_float below = as_float(splat(row.weight)), above = splat_float(1) - below
-    cdef vec_float near, far, total
-    for x in range(row.count):
-        left, right = row.columns[x].lower * size, row.columns[x].upper * size
-        far = as_float(splat(row.columns[x].weight))
-        near = splat_float(1) - far
-        for i from 0 <= i < size by VECTOR_BYTES:
-            total = splat_float(0) + load_floats(row.top + left + i) * above * near
-            total = total + load_floats(row.bottom + left + i) * below * near
-            total = total + load_floats(row.top + right + i) * above * far
-            total = total + load_floats(row.bottom + right + i) * below * far
-            store_up_to(row.out + i, as_bits(total), size - i)
-        row.out += size
-
-
-@cython.final
-cdef class BilinearFloats(Resize):
-    def __init__(self, sizes):
-        self.new_resize(sizes, SAMPLE_FLOAT, sizeof(ResizeRecord), blend_float_row)

@@ -1,4 +1,4 @@
-# Pools, reductions and SOFTMAX of float32.
+# Pools and reductions of float32.
 
 from libc.math cimport INFINITY
 from libc.stdint cimport INT32_MIN, uint8_t
@@ -103,44 +103,3 @@ cdef class FloatReduce(Kernel):
         )
         self.units = shape.outer * divide_up(shape.inner, PANEL)
         self.extents = 4 * shape.outer * shape.inner, 4 * shape.outer * shape.count * shape.inner
-
-
-cdef struct FloatSoftmaxRecord:
-    Py_ssize_t count
-    float beta
-
-
-cdef Status run_float_softmax(
-    const void* data, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
-) noexcept nogil:
-    cdef const FloatSoftmaxRecord* record = <const FloatSoftmaxRecord*>data
-    cdef Py_ssize_t count = record.count, row, i
-    cdef FloatFold fold = FloatFold(False, 1, 0, 0, -INFINITY, -INFINITY, INFINITY)
-    cdef vec_float beta = splat_float(record.beta), peak, values
-    cdef float* powers = <float*>scratch
-    cdef const float* logits
-    for row in range(begin, end):
-        logits = <float*>operands[1] + row * count
-        peak = splat_float(largest_float(logits, count, &fold))
-        for i from 0 <= i < count by LANES:
-            values = exp_nonpositive((load_floats(logits + i) - peak) * beta)
-            store(powers + i, as_bits(values) & first_lanes(count - i))
-        values = splat_float(1 / sum_floats(powers, round_up(count, LANES)))
-        for i from 0 <= i < count by LANES:
-            store_lanes(
-                operands[0] + 4 * (row * count + i), load_floats(powers + i) * values, count - i
-            )
-    return OK
-
-
-@cython.final
-cdef class FloatSoftmax(Kernel):
-    """A unit is a row. `beta` is positive."""
-
-    def __init__(self, Py_ssize_t rows, Py_ssize_t count, float beta):
-        cdef FloatSoftmaxRecord* record = <FloatSoftmaxRecord*>self.new_record(
-            sizeof(FloatSoftmaxRecord), run_float_softmax
-        )
-        record.count, record.beta = count, beta
-        self.units, self.scratch_bytes = rows, 4 * round_up(count, LANES)
-        self.extents = 4 * rows * count, 4 * rows * count

@@ -115,16 +115,6 @@ cdef struct ColumnSoftmaxRecord:
     Exponentials table
 
 
-cdef inline vec reciprocals(vec halves) noexcept nogil:
-    """`reciprocal`, in each lane."""
-    cdef vec estimate = high_multiply(halves, splat(-1010580540)) + 1515870810
-    for _ in range(3):
-        estimate = (
-            estimate + (high_multiply(estimate, (1 << 29) - high_multiply(halves, estimate)) << 2)
-        )
-    return choose(is_less(estimate, splat(1 << 30)), estimate << 1, splat(INT32_MAX))
-
-
 cdef Status run_column_softmax(
     const void* data, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
 ) noexcept nogil:

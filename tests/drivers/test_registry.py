@@ -15,6 +15,8 @@ from tests.support.drivers import Stub
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 MODEL = unary("FLOOR", shape=(2,))
+
+pytestmark = pytest.mark.usefixtures("floor_on_numpy")
 SOUND = "from tests.support.drivers import Stub\nmake = lambda: Stub('plug', level=2)"
 
 

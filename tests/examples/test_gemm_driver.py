@@ -47,7 +47,7 @@ def test_it_conforms(site, shared, mode):
     assert int(passed[1]) >= 20
 
 
-def test_it_takes_its_share_where_it_is_the_cheapest(site, monkeypatch):
+def test_it_takes_its_share_where_it_is_the_cheapest(site, monkeypatch, floor_on_numpy):
     rng = np.random.default_rng(0)
     graph = Graph()
     weights, bias = (rng.normal(size=shape).astype(np.float32) for shape in ((4, 3, 3, 2), 4))

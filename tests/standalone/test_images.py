@@ -24,6 +24,7 @@ from tests.support.writer import Operator, Tensor, constant, write
 pytestmark = pytest.mark.filterwarnings("ignore::nnexec.OverflowWarning")
 
 MODES = ["f32", "f16", "dynamic", "int8", "int8_fio", "int8_uio", "int16x8"]
+SUBBYTE = ["FULLY_CONNECTED-hybrid_blocks", "EMBEDDING_LOOKUP-int4"]
 CONVERTED = [
     *(f"cnn.{mode}" for mode in MODES),
     *("mbconv.int8", "transformer.int8", "transformer.f32", "unet.int8", "yolo.int8"),
@@ -60,7 +61,7 @@ class SeededDraw(Draw):
 
 def single_operations():
     """Each is a file, its inputs and its driver."""
-    for seed, family in enumerate([*TILED, *PRODUCTS, *OTHERS] * 2):
+    for seed, family in enumerate([*TILED, *PRODUCTS, *OTHERS, *SUBBYTE] * 2):
         draw = SeededDraw(seed)
         drawn = FAMILIES[family](draw, *family.split("-"))
         case = Case(drawn if isinstance(drawn, list) else [drawn], draw.fed)
@@ -70,6 +71,9 @@ def single_operations():
         conv_2d(activations((1, 32, 32, 128)), 128, 3),  # integer Winograd
         Operator("FULLY_CONNECTED", [Tensor((1, 40)), Tensor((9, 40)), None], [Tensor((1, 9))]),
         Operator("RFFT2D", [Tensor((3, 1, 50)), ints(1, 64)], [Tensor((), np.complex64)]),
+        Operator("ARG_MAX", [Tensor((3, 5), np.int64), ints(1)], [Tensor((), np.int32)]),
+        Operator("SOFTMAX", [activations((40, 5))], [Tensor((), np.int8, 2**-8, -128)], beta=1.0),
+        Operator("RESIZE_BILINEAR", [Tensor((1, 3, 5, 2)), ints(4, 17)], [Tensor(())]),
     ):
         yield write(operator), random_inputs(operator), "native"
     layer = conv_2d(activations((1, 4, 4, 8), np.uint8), 8)

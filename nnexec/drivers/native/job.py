@@ -7,6 +7,7 @@ from nnexec.ops.node import AnyNode, Tensor
 
 TABLE = "TABLE"
 SILU = "SILU"  # x * LOGISTIC(x), whose parameter is the product's activation
+FAST_ELU = "FAST_ELU"  # in float32, within a few last places
 REQUANTIZE = "REQUANTIZE"  # int32 to 8 bits, for the hexagon driver
 
 # The operations that multiply and add. Each group holds the one before it.

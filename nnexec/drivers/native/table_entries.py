@@ -4,11 +4,16 @@ import numpy as np
 
 from nnexec.graph import Array
 from nnexec.ops.node import Tensor
-from nnexec.ops.types import PER_CHANNEL
+from nnexec.ops.types import GROUPED, PER_CHANNEL
+
+
+def has_many_scales(tensor: Tensor) -> bool:
+    """Then what a value stands for depends on its place."""
+    return tensor.operand.type is PER_CHANNEL or tensor.operand.type in GROUPED
 
 
 def is_byte(tensor: Tensor) -> bool:
-    return tensor.dtype in (np.uint8, np.int8) and tensor.operand.type is not PER_CHANNEL
+    return tensor.dtype in (np.uint8, np.int8) and not has_many_scales(tensor)
 
 
 def every_value(tensor: Tensor) -> Array:

@@ -8,9 +8,9 @@ import numpy as np
 
 from nnexec.drivers.native.layout import Layout, Strides, strided, strides_of
 from nnexec.drivers.native.target import Target
-from nnexec.graph import Shape
+from nnexec.graph import Array, Lifetime, Operand, OperandType, Shape
 from nnexec.ops.node import Tensor
-from nnexec.ops.tensors import constant
+from nnexec.ops.tensors import constant, temporary
 from nnexec.program.calls import Call
 
 _SMALL_BLOCK = 64  # rows
@@ -53,6 +53,14 @@ def view(tensor: Tensor, shape: Shape | None = None) -> View:
     """All of the tensor, in its own shape or another."""
     shape = tensor.shape if shape is None else shape
     return View(tensor, shape, strides_of(shape, tensor.dtype.itemsize))
+
+
+def plain_temporary(kind: OperandType, shape: Shape) -> Tensor:
+    return Tensor(None, Operand(kind, None, Lifetime.TEMPORARY_VARIABLE), shape)
+
+
+def plain_constant(kind: OperandType, value: Array) -> Tensor:
+    return constant(plain_temporary(kind, value.shape), value)
 
 
 def layout_of(*views: View) -> Layout:
@@ -117,6 +125,24 @@ def copy(target: Target, output: View | Tensor, source: View) -> Call:
     if across:  # threads would share every cache line
         return Call(target.kernels.Copy(across), tensors, 0, offsets)
     return Call(target.kernels.Copy(layout), tensors, copy_cycles(layout), offsets)
+
+
+def in_order(target: Target, source: View) -> tuple[list[Call], Tensor]:
+    """A tensor that holds the view's elements in their order, and any call that fills it."""
+    if source.strides == strides_of(source.shape, source.tensor.dtype.itemsize):
+        return [], source.tensor
+    dense = temporary(source.tensor, source.shape)
+    return [copy(target, dense, source)], dense
+
+
+def deal_out(target: Target, source: Tensor, places: Sequence[tuple[Tensor, int]]) -> list[Call]:
+    """Fills each tensor from an item of `source` on. A kernel with many outputs writes them so."""
+    whole = view(source, (source.size,))
+    return [
+        copy(target, output, whole.sliced([slice(first, first + output.size)]))
+        for output, first in places
+        if output.size
+    ]
 
 
 def fill(target: Target, output: Tensor, value: Tensor | None = None) -> Call:

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import nnexec
 from tests.support.checks import FLOAT_TOLERANCE, assert_same
-from tests.support.strategies import FAMILIES, cases
+from tests.support.strategies import FAMILIES, cases, detectors  # noqa: F401
 
 
 def families(*patterns):
@@ -34,18 +34,26 @@ OTHERS = families(
     f"(MEAN|SUM|REDUCE_(M..|PROD)|TOPK_V2|(LOG_)?SOFTMAX|L2_NORMALIZATION|ARG_M..)-{QUANTIZED}",
     f"((MAX|AVERAGE)_POOL_2D|RESIZE_.*|RELU.*|HARD_SWISH|LOGISTIC|TANH|(DE)?QUANTIZE)-{QUANTIZED}",
     f"(DIV|(NOT_)?EQUAL)-{BYTES}",
+    "DIV-quant16",
     "(RESHAPE|SQUEEZE|EXPAND_DIMS|CONCATENATION|(UN)?PACK|SPLIT.*|PAD.*|GATHER.*|TRANSPOSE)-.*",
     "((STRIDED_)?SLICE|REVERSE_V2|TILE|BROADCAST_TO|.*SPACE.*|MIRROR_PAD|SELECT.*|FILL)-.*",
     "(ADD|SUB|MUL|DIV|POW|PRELU|SQUARED_DIFFERENCE|MAXIMUM|MINIMUM|QUANTIZE)-float32",
     "(.*RELU.*|ELU|HARD_SWISH|ABS|NEG|SQUARE|R?SQRT|EXP|LOG|SIN|COS|LOGISTIC|TANH|GELU)-float32",
     "((MAX|AVERAGE)_POOL_2D|RESIZE_BILINEAR|MEAN|SUM|REDUCE_M..|SOFTMAX)-float32",
-    "(REAL|IMAG)-complex64",
+    "(FLOOR.*|CEIL|ROUND|SIGN|ADD_N|CUMSUM|TOPK_V2|REDUCE_PROD)-float32",
+    "(LOG_SOFTMAX|L2_NORMALIZATION|LOCAL_RESPONSE_NORMALIZATION)-float32",
+    "(REAL|IMAG|COMPLEX_ABS)-complex64",
     "UNIDIRECTIONAL_SEQUENCE_LSTM-(float32|hybrid)",
-    f"(ADD|SUB|MUL|FLOOR_...|TOPK_V2|(NOT_)?EQUAL|{ORDERS})-int32",
-    "(ADD|SUB|MUL|FLOOR_...)-int64",
-    "((NOT_)?EQUAL|(LESS|GREATER)(_EQUAL)?)-(float32|int64)",
-    "ARG_M..-(float32|int32)",
-    "CAST-wide",
+    "(ADD.*|SUB|MUL|DIV|FLOOR_...|SQUARED_DIFFERENCE|NEG|ABS|SIGN)-(plain_int8|int16|int32|int64)",
+    "(BITWISE_XOR|RIGHT_SHIFT)-(plain_int8|int32)",
+    "(MAXIMUM|MINIMUM|MEAN|SUM|REDUCE_.*|CUMSUM|TOPK_V2)-(int32|int64)",
+    "((NOT_)?EQUAL|(LESS|GREATER)(_EQUAL)?)-(float32|int32|int64|bool)",
+    "ARG_M..-(float32|int32|bool)",
+    "CAST-(wide|any|float16|uint16|uint32)",
+    "DEQUANTIZE-(float16|channels)",
+    "(SCATTER_ND|ONE_HOT|ZEROS_LIKE|BITCAST)-drawn",
+    "TFLite_Detection_PostProcess-anchored",
+    "NON_MAX_SUPPRESSION_V.-.*",
     "DYNAMIC_UPDATE_SLICE-.*",
     "(REDUCE|LOGICAL)_.*-bool",
     ".*LSTM-int8",
@@ -55,7 +63,7 @@ COMMON = families(
 )
 INEXACT = families(
     "(.*CONV.*|FULLY_CONNECTED|BATCH_MATMUL|.*LSTM)-(float32|hybrid)",
-    "(LOGISTIC|TANH|GELU|SOFTMAX)-float32",
+    "(LOGISTIC|TANH|ELU|GELU|(LOG_)?SOFTMAX)-float32",
 )
 
 
@@ -63,6 +71,8 @@ def may_decline(family, case):
     """Whether it has one of the few forms that the native driver may leave to the reference."""
     if not all(array.size for array in case.inputs):
         return True
+    if family.startswith("NON_MAX_SUPPRESSION_V5"):
+        return case.operators[0].inputs[-1].value is None  # its sigma
     if family not in ("BATCH_MATMUL-16x8", "BATCH_MATMUL-hybrid"):
         return False
     (product,) = case.operators

@@ -39,9 +39,39 @@ def sprinkled(*shape):
     return values
 
 
-@pytest.mark.parametrize("name", ["EXP", "LOG", "ELU", "SIN", "COS", "RSQRT", "HARD_SWISH", "RELU"])
+@pytest.mark.parametrize("name", ["EXP", "LOG", "SIN", "COS", "RSQRT", "HARD_SWISH", "RELU"])
 def test_functions_that_quantized_models_leave_in_float_have_the_references_bits(isa, name):
     assert_same(*both(name, EVERY_KIND))
+
+
+def test_elu_has_the_references_bits_in_a_quantized_model(isa):
+    reals = Tensor(EVERY_KIND.shape)
+    content = write(
+        Operator("ELU", [Tensor(reals.shape)], [reals]),
+        Operator("QUANTIZE", [reals], [Tensor((), np.int16, 2**-15)]),
+        Operator("NEG", [reals], [Tensor(())]),
+    )
+    assert_same(*(compiled(content, drivers=[k]).run(EVERY_KIND) for k in ("native", "reference")))
+
+
+@pytest.mark.parametrize("name", ["FLOOR", "CEIL", "ROUND", "SIGN"])
+def test_rounding(isa, name):
+    halves = np.arange(-40, 40, dtype=np.float32) / 2
+    assert_same(*both(name, np.concatenate([EVERY_KIND, halves, 2**23 + halves, halves - 2**22])))
+
+
+@pytest.mark.parametrize("name", ["FLOOR_DIV", "FLOOR_MOD"])
+def test_floored_division(isa, name):
+    divisors = np.append(ENDS[2 * (name == "FLOOR_DIV") :], EVERY_KIND[10:20_000:999])
+    divisors = np.append(divisors, np.float32([0.1, -0.3, 3, 1e-5]))
+    assert_same(*both(name, EVERY_KIND[:, None], divisors))
+
+
+def test_complex_magnitudes(isa):
+    parts = np.append(ENDS, EVERY_KIND[10:20_000:199])
+    numbers = np.stack(np.meshgrid(parts, parts), -1).view(np.complex64)
+    content = write(Operator("COMPLEX_ABS", [Tensor(numbers.shape, np.complex64)], [Tensor(())]))
+    assert_same(*(compiled(content, drivers=[k]).run(numbers) for k in ("native", "reference")))
 
 
 @pytest.mark.parametrize("exponent", [2, 3, 4, 0, -1, 0.5, -1.5, 0.2295, 1e9, np.inf, np.nan])
@@ -50,8 +80,8 @@ def test_power_of_a_constant(isa, exponent):
     assert_same(*both("POW", bases, constant(exponent, np.float32)))
 
 
-@pytest.mark.parametrize("name", ["LOGISTIC", "TANH"])
-def test_sigmoids_are_within_four_last_places(isa, name):
+@pytest.mark.parametrize("name", ["LOGISTIC", "TANH", "ELU"])
+def test_sigmoids_and_elu_are_within_four_last_places(isa, name):
     np.testing.assert_allclose(*both(name, EVERY_KIND), rtol=2**-22, atol=1.2e-38)
 
 
@@ -65,9 +95,24 @@ def test_softmax_spoils_only_the_rows_with_nan_or_infinity(isa, count):
     logits = np.random.default_rng(count).normal(0, 5, (6, count)).astype(np.float32)
     logits[:3, -1], logits[3] = (np.nan, np.inf, -np.inf), -np.inf
     np.testing.assert_allclose(*both("SOFTMAX", logits, beta=0.7), rtol=3e-6)
+    np.testing.assert_allclose(*both("LOG_SOFTMAX", logits), rtol=3e-6, atol=1e-15)
 
 
-@pytest.mark.parametrize("name", ["MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN"])
+@pytest.mark.parametrize("count", [1, 3, 37, 1001])
+def test_l2_normalization_of_any_magnitude(isa, count):
+    rows = sprinkled(90, count) * np.logspace(-44, 36, 90, dtype=np.float32)[:, None]
+    assert_same(*both("L2_NORMALIZATION", rows))
+    assert_same(*both("L2_NORMALIZATION", np.nan_to_num(rows, posinf=0, neginf=0)))
+
+
+@pytest.mark.parametrize("radius", [0, 2, 5, 1000])
+@pytest.mark.parametrize(("bias", "beta"), [(1.0, 0.75), (0.0, 0.5), (-0.1, 2.0), (2.0, -1.0)])
+def test_local_response_with_nan_and_infinity(isa, radius, bias, beta):
+    options = {"radius": radius, "bias": bias, "alpha": 0.01, "beta": beta}
+    assert_same(*both("LOCAL_RESPONSE_NORMALIZATION", sprinkled(2, 3, 5, 37), **options))
+
+
+@pytest.mark.parametrize("name", ["MEAN", "SUM", "REDUCE_PROD", "REDUCE_MAX", "REDUCE_MIN"])
 @pytest.mark.parametrize("axes", [[0], [1], [2], [0, 2], [0, 1, 2]])
 def test_reductions_with_nan_and_infinity(isa, name, axes):
     assert_same(*both(name, sprinkled(3, 7, 45), constant(axes, np.int32)))
@@ -79,8 +124,11 @@ def test_pools_with_nan_and_infinity(isa, name):
     assert_same(*both(name, sprinkled(2, 7, 6, 37), padding=SAME, **window))
 
 
-def test_resize_with_nan_and_infinity(isa):
-    assert_same(*both("RESIZE_BILINEAR", sprinkled(2, 4, 6, 19), constant([8, 7], np.int32)))
+@pytest.mark.parametrize("channels", [1, 2, 3, 8, 19])
+@pytest.mark.parametrize("width", [7, 33, 34, 257])
+def test_resize_with_nan_and_infinity(isa, channels, width):
+    image, size = sprinkled(2, 4, 33, channels), constant([8, width], np.int32)
+    assert_same(*both("RESIZE_BILINEAR", image, size, half_pixel_centers=width % 2))
 
 
 @pytest.mark.parametrize("name", ["SUB", "DIV", "PRELU", "MAXIMUM"])

@@ -1,10 +1,10 @@
-from nnexec.drivers.native.job import REQUANTIZE, SILU, TABLE
+from nnexec.drivers.native.job import FAST_ELU, REQUANTIZE, SILU, TABLE
 from nnexec.drivers.native.lowering.table import ROWS_BY_TYPE, Row
 from nnexec.drivers.reference.driver import FUNCTIONS
 
 
 def test_every_row_names_operations_that_exist():
-    assert ROWS_BY_TYPE.keys() - FUNCTIONS.keys() == {REQUANTIZE, SILU, TABLE}
+    assert ROWS_BY_TYPE.keys() - FUNCTIONS.keys() == {FAST_ELU, REQUANTIZE, SILU, TABLE}
 
 
 def test_each_operation_ends_in_its_only_row_without_a_condition():

@@ -1,4 +1,4 @@
-"""Pools, reductions and SOFTMAX of float32 tensors."""
+"""Pools, reductions and normalizations of float32 tensors."""
 
 import math
 
@@ -7,15 +7,20 @@ from nnexec.drivers.native.descriptions import describe_image
 from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.lowering.image import window_cells
 from nnexec.drivers.native.lowering.reduction import along_axis, with_adjacent_axes
+from nnexec.drivers.native.refusals import empty_input, not_float32
 from nnexec.drivers.native.target import Lowered, Target
 from nnexec.ops.node import AnyNode
 from nnexec.program.calls import Call
 
+_SMALLEST_NORM = 1e-6
+
 
 def refusal(node: AnyNode) -> str | None:
-    if node.type == "SOFTMAX" and not 0 < node.params.beta < math.inf:
+    if node.type.endswith("SOFTMAX") and not 0 < node.params.beta < math.inf:
         return "its beta is not positive"
-    return None if node.input.size else "its input is empty"
+    if node.type == "LOCAL_RESPONSE_NORMALIZATION" and not math.isfinite(node.params.beta):
+        return "its beta is not finite"
+    return not_float32(node) or empty_input(node)
 
 
 def pool(job: Job, target: Target) -> Lowered:
@@ -39,11 +44,17 @@ def reduce(job: Job, target: Target) -> Lowered:
     return Lowered(node.type.lower(), calls)
 
 
-def softmax(job: Job, target: Target) -> Lowered:
-    node, (beta, axis), shape = job.node, job.node.params, job.node.input.shape
-    rows, order = node.input.size // shape[axis], (0, 2, 1) if shape[axis + 1 :] else None
-    kernel, cycles = (
-        target.kernels.FloatSoftmax(rows, shape[axis], beta),
-        node.input.size + 80 * rows,
-    )
-    return Lowered("softmax", along_axis(target, node, axis, kernel, order, cycles))
+def normalize(job: Job, target: Target) -> Lowered:
+    node, params, shape, kernels = job.node, job.node.params, job.node.input.shape, target.kernels
+    axis = params if node.type == "L2_NORMALIZATION" else params.axis
+    rows, count = node.input.size // shape[axis], shape[axis]
+    cycles = node.input.size + 80 * rows
+    if node.type == "L2_NORMALIZATION":
+        kernel = kernels.FloatL2Normalization(rows, count, _SMALLEST_NORM)
+    elif node.type == "LOCAL_RESPONSE_NORMALIZATION":
+        kernel = kernels.LocalResponse(rows, count, *params[:4])
+        cycles *= 6 + min(params.radius, count) // 2
+    else:
+        kernel = kernels.FloatSoftmax(rows, count, params.beta, node.type == "LOG_SOFTMAX")
+    order = (0, 2, 1) if math.prod(shape[axis + 1 :]) > 1 else None
+    return Lowered(node.type.lower(), along_axis(target, node, axis, kernel, order, cycles))

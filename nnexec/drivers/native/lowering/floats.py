@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from nnexec.drivers.native.job import SILU, Job
+from nnexec.drivers.native.job import FAST_ELU, SILU, Job
 from nnexec.drivers.native.layout import flat, repeating
 from nnexec.drivers.native.target import Lowered, Target
 from nnexec.drivers.native.views import View, layout_of, view
@@ -15,10 +15,12 @@ from nnexec.program.calls import Call
 _CLAMPS = {"RELU": (0, math.inf), "RELU1": (-1, 1), "RELU6": (0, 6), "RELU_0_TO_1": (0, 1)}
 _CYCLES = {  # for an element
     **dict.fromkeys([*_CLAMPS, "LEAKY_RELU", "HARD_SWISH", "ABS", "NEG", "SQUARE"], 0.3),
-    **dict.fromkeys(["LOGISTIC", SILU, "TANH", "GELU", "SQRT", "RSQRT"], 0.8),
-    **dict.fromkeys(["ELU", "EXP", "LOG"], 2),
+    **dict.fromkeys(["FLOOR", "CEIL", "ROUND", "SIGN"], 0.4),
+    **dict.fromkeys(["LOGISTIC", SILU, "TANH", "GELU", FAST_ELU, "SQRT", "RSQRT"], 0.8),
+    **dict.fromkeys(["ELU", "EXP", "LOG", "COMPLEX_ABS"], 2),
     **dict.fromkeys(["SIN", "COS"], 30),
 }
+_SLOW_PAIRS = {"POW": 4, "FLOOR_DIV": 5, "FLOOR_MOD": 10}
 _ACTIVATED = ("ADD", "SUB", "MUL", "DIV")
 _WHOLE_POWERS = {2: "SQUARE", 3: "CUBE"}
 _LONG_ROW = 256
@@ -31,7 +33,8 @@ def _curve(node: AnyNode) -> tuple[str | float, ...]:
         return SILU, *node.params.bounds
     if node.type == "GELU" and node.params:
         return ("TANH_GELU",)
-    return (node.type, node.params) if node.type in ("LEAKY_RELU", "ELU") else (node.type,)
+    has_alpha = node.type in ("LEAKY_RELU", "ELU", FAST_ELU)
+    return (node.type, node.params) if has_alpha else (node.type,)
 
 
 def curve(job: Job, target: Target) -> Lowered:
@@ -67,7 +70,7 @@ def pair(job: Job, target: Target) -> Lowered:
     bounds = node.params.bounds if node.type in _ACTIVATED else (-math.inf, math.inf)
     layout = repeating(layout_of(*views))
     kernel = target.kernels.FloatBinary(layout, node.type, *bounds, node.is_nnapi)
-    cycles = output.size * ((4 if node.type == "POW" else 0.3) + 4 / layout.length)
+    cycles = output.size * (_SLOW_PAIRS.get(node.type, 0.3) + 4 / layout.length)
     return Lowered(node.type.lower(), [Call(kernel, tuple(k.tensor for k in views), cycles)])
 
 

@@ -1,4 +1,4 @@
-"""Functions of two tensors that broadcast against each other, and SELECT."""
+"""Functions of two tensors that broadcast against each other."""
 
 import math
 from collections.abc import Callable
@@ -7,17 +7,17 @@ from typing import Any, TypeVar
 import numpy as np
 
 from nnexec.arithmetic import elementwise
-from nnexec.arithmetic.conversion import requantize
-from nnexec.arithmetic.fixedpoint import Multiplier, clamp_range
+from nnexec.arithmetic.fixedpoint import Multiplier
 from nnexec.drivers.native.descriptions import coding, scalings, stored
 from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.layers.sharing import shared
-from nnexec.drivers.native.layout import Layout, flat, repeating
-from nnexec.drivers.native.table_entries import every_value, is_byte
+from nnexec.drivers.native.layout import Layout, repeating
+from nnexec.drivers.native.lowering import wrapping
+from nnexec.drivers.native.table_entries import every_value, has_many_scales, is_byte
 from nnexec.drivers.native.target import Lowered, Target
 from nnexec.drivers.native.views import View, copy, layout_of, view
 from nnexec.drivers.reference.driver import evaluate
-from nnexec.graph import Array, Lifetime, Operand, OperandType
+from nnexec.graph import Array
 from nnexec.ops.node import AnyNode, Tensor
 from nnexec.ops.tensors import constant, temporary
 from nnexec.program.calls import Call
@@ -27,14 +27,13 @@ _Made = TypeVar("_Made")
 _SHORTEST_ROW = 32  # under this, it is faster to write a broadcast operand out in full
 _LARGEST_EXPANDED_CONSTANT = 2**18
 _PRODUCTS = np.array([-(255**2), 255**2], np.int64)
-_FLAGS = Operand(OperandType.TENSOR_BOOL8, None, Lifetime.TEMPORARY_VARIABLE)
 _EXTREMES = {
     "MAXIMUM": "MAXIMUM",
     "MINIMUM": "MINIMUM",
     "LOGICAL_OR": "MAXIMUM",
     "LOGICAL_AND": "MINIMUM",
 }
-_VERDICTS = {  # where a is less than, equal to and more than b, and where either is NaN
+VERDICTS = {  # where a is less than, equal to and more than b, and where either is NaN
     "EQUAL": (0, 1, 0, 0),
     "NOT_EQUAL": (1, 0, 1, 1),
     "LESS": (1, 0, 0, 0),
@@ -44,7 +43,7 @@ _VERDICTS = {  # where a is less than, equal to and more than b, and where eithe
 }
 
 
-def _with_long_rows(
+def with_long_rows(
     target: Target, output: Tensor, sources: list[View], may_repeat: bool
 ) -> tuple[list[Call], Layout, tuple[Tensor, ...]]:
     """The calls that spread any source whose rows are short, then a layout and its operands."""
@@ -105,6 +104,8 @@ def _rescales(node: AnyNode) -> tuple[Multiplier, int]:
     match node.type:
         case "MUL":
             return elementwise.mul_multiplier(node), 0
+        case "DIV":
+            return elementwise.div_multiplier(node), 0
         case "PRELU":
             return elementwise.prelu_multipliers(node), 0
         case "SQUARED_DIFFERENCE":
@@ -117,18 +118,22 @@ def _rescales(node: AnyNode) -> tuple[Multiplier, int]:
 
 
 def _is_tabulated(node: AnyNode) -> bool:
+    if node.input.dtype == bool:
+        return node.type in VERDICTS
+    if node.type == "DIV":
+        return node.input.is_quant8
     rescales_extremes = node.is_nnapi and node.type in _EXTREMES
-    return is_byte(node.input) and (rescales_extremes or node.type in ("DIV", *_VERDICTS))
+    return is_byte(node.input) and (rescales_extremes or node.type in VERDICTS)
 
 
 def _pair_kernel(node: AnyNode, layout: Layout, target: Target) -> Any:
     kernels, (a, b), output = target.kernels, node.inputs, node.output
     if _is_tabulated(node):
         return kernels.PairLookUp(layout, _once(target, node, lambda: _pair_table(node)))
-    if node.type in _VERDICTS:
-        return kernels.Compare(layout, _VERDICTS[node.type], a.dtype.itemsize, a.dtype.kind == "f")
-    if _wraps(node):
-        return kernels.WrappingArithmetic(layout, node.type, *clamp_range(output, node.params))
+    if node.type in VERDICTS:
+        return kernels.Compare(layout, VERDICTS[node.type], a.dtype.itemsize, a.dtype.kind == "f")
+    if wrapping.wraps(node):
+        return wrapping.kernel(target, layout, node.type, output, node.params)
     if node.type in _EXTREMES:
         return kernels.IntegerBinary(layout, _EXTREMES[node.type], *map(stored, (a, b, output)))
     if output.is_quant8 and node.type in ("ADD", "SUB", "MUL"):
@@ -138,69 +143,23 @@ def _pair_kernel(node: AnyNode, layout: Layout, target: Target) -> Any:
     return kernels.IntegerBinary(layout, name, coding(a), coding(b), result, scalings(by), headroom)
 
 
-def _wraps(node: AnyNode) -> bool:
-    arithmetic = "ADD", "SUB", "MUL", "FLOOR_DIV", "FLOOR_MOD"
-    return node.input.dtype in (np.int32, np.int64) and node.type in arithmetic
-
-
 def pair_refusal(node: AnyNode) -> str | None:
     source = node.input
-    if node.type.startswith("LOGICAL"):
+    if node.type.startswith("LOGICAL") or wrapping.wraps(node):
         return None
-    if node.type in _VERDICTS and source.dtype in (np.float32, np.int64):
-        return None
-    if node.type in (*_EXTREMES, *_VERDICTS):
+    if node.type in (*_EXTREMES, *VERDICTS):
         rescales = source.is_quantized and node.type in ("EQUAL", "NOT_EQUAL")
-        fits = is_byte(source) or (source.dtype in (np.int16, np.int32) and not rescales)
+        is_whole = source.dtype in (bool, np.int16, np.int32, np.int64) and not rescales
+        fits = is_byte(source) or is_whole or source.dtype == np.float32
     else:
-        fits = _wraps(node) or (source.is_quant8 if node.type == "DIV" else source.is_quantized)
-    return None if fits else f"it is on {source.operand.type.label}"
+        fits = source.is_quantized and node.type not in wrapping.ONLY_PLAIN
+    return None if fits and not has_many_scales(source) else f"it is on {source.operand.label}"
 
 
 def pair(job: Job, target: Target) -> Lowered:
     node, output = job.node, job.node.output
     sources = [view(each) for each in node.inputs]
-    calls, layout, operands = _with_long_rows(target, output, sources, may_repeat=True)
+    calls, layout, operands = with_long_rows(target, output, sources, may_repeat=True)
     kernel = _pair_kernel(node, layout, target)
-    return Lowered(node.type.lower(), [*calls, Call(kernel, operands, output.size / 2)])
-
-
-def select_refusal(node: AnyNode) -> str | None:
-    return f"it is on {node.output.dtype}" if node.output.dtype.itemsize > 8 else None
-
-
-def select(job: Job, target: Target) -> Lowered:
-    node, output, (condition, *choices) = job.node, job.node.output, job.node.inputs
-    rescales = []
-    for k, source in enumerate(choices if node.is_nnapi and output.is_quant8 else ()):
-        choices[k] = temporary(output, source.shape)
-        table = requantize(every_value(source), source, output).astype(output.dtype)
-        kernel = target.kernels.LookUp(flat(choices[k], source), table)
-        rescales.append(Call(kernel, (choices[k], source), source.size / 3))
-    sources = [view(condition, node.params), *map(view, choices)]
-    return Lowered("select", rescales + _choose(target, output, sources))
-
-
-def _choose(target: Target, output: Tensor, sources: list[View]) -> list[Call]:
-    calls, layout, operands = _with_long_rows(target, output, sources, may_repeat=False)
-    return [*calls, Call(target.kernels.Select(layout), operands, output.nbytes / 8)]
-
-
-def one_hot_refusal(node: AnyNode) -> str | None:
-    return select_refusal(node) if node.input.dtype == np.int32 else "its indices are not int32"
-
-
-def one_hot(job: Job, target: Target) -> Lowered:
-    """Compares the indices with each position, then selects."""
-    (indices, *values), output, axis = job.node.inputs, job.node.output, job.node.params
-    positions = constant(indices, np.arange(output.shape[axis], dtype=np.int32))
-    after = indices.shape[axis:]
-    sources = [
-        view(indices, (*indices.shape[:axis], 1, *after)),
-        view(positions, (positions.size, *[1] * len(after))),
-    ]
-    hot = Tensor(None, _FLAGS, output.shape)
-    calls, layout, operands = _with_long_rows(target, hot, sources, may_repeat=True)
-    kernel = target.kernels.Compare(layout, _VERDICTS["EQUAL"], indices.dtype.itemsize, False)
-    choices = _choose(target, output, [view(hot), *(view(each, ()) for each in values)])
-    return Lowered("one_hot", [*calls, Call(kernel, operands, hot.size / 2), *choices])
+    cycles = output.size * (2 if "DIV" in node.type else 0.5)
+    return Lowered(node.type.lower(), [*calls, Call(kernel, operands, cycles)])

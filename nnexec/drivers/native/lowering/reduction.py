@@ -1,4 +1,4 @@
-"""Operations along whole axes of quantized tensors."""
+"""Operations along whole axes of quantized and integer tensors."""
 
 import math
 from typing import Any
@@ -15,7 +15,7 @@ from nnexec.arithmetic.softmax import (
 )
 from nnexec.drivers.native.descriptions import coding, flip, scalings, stored
 from nnexec.drivers.native.job import Job
-from nnexec.drivers.native.refusals import not_quantized
+from nnexec.drivers.native.refusals import empty_input, not_among, not_quantized
 from nnexec.drivers.native.target import Lowered, Target
 from nnexec.drivers.native.views import copy, view
 from nnexec.graph import Shape
@@ -23,24 +23,25 @@ from nnexec.ops.node import AnyNode, Tensor
 from nnexec.ops.tensors import temporary
 from nnexec.program.calls import Call
 
-_MAX_ARG_COUNT = 2**23  # an index shares an int32 with a byte
 _SHORT_ROW = 96  # a softmax of so few is faster transposed
 _LONGEST_COLUMN = 2048
 _SUMS = ("MEAN", "REDUCE_SUM")
 _LEAST = ("REDUCE_MIN", "REDUCE_ALL")
 
 
-def _around(shape: Shape, first: int, end: int) -> dict[str, int]:
+def around(shape: Shape, first: int, end: int) -> dict[str, int]:
     outer, count, inner = map(math.prod, (shape[:first], shape[first:end], shape[end:]))
     return {"outer": outer, "count": count, "inner": inner}
 
 
 def reduce_refusal(node: AnyNode) -> str | None:
     if not node.input.size:
-        return "its input is empty"
+        return empty_input(node)
     if node.type == "REDUCE_PROD" and node.input.is_quantized and product_share(node).exponent > 14:
         return "its rescale is too large"
-    return None if node.input.dtype == bool else not_quantized(node)
+    if node.type in (*_SUMS, "REDUCE_PROD"):
+        return not_quantized(node)
+    return not_among(node.input, bool, np.uint8, np.int8, np.int16)
 
 
 def with_adjacent_axes(target: Target, node: AnyNode) -> tuple[list[Call], Tensor, dict[str, int]]:
@@ -48,13 +49,13 @@ def with_adjacent_axes(target: Target, node: AnyNode) -> tuple[list[Call], Tenso
     source, calls = node.input, []
     axes = sorted(axis for axis in node.params if source.shape[axis] > 1)
     first, end = (axes[0], axes[-1] + 1) if axes else (0, 0)
-    shape = _around(source.shape, first, end)
+    shape = around(source.shape, first, end)
     if between := [k for k in range(first, end) if source.shape[k] > 1 and k not in axes]:
         order = sorted(range(len(source.shape)), key=lambda k: first - 0.5 if k in between else k)
         adjacent = view(source).transposed(order)
         source = temporary(source, adjacent.shape)
         calls.append(copy(target, source, adjacent))
-        shape = _around(source.shape, first + len(between), end)
+        shape = around(source.shape, first + len(between), end)
     return calls, source, shape
 
 
@@ -76,39 +77,31 @@ def reduce(job: Job, target: Target) -> Lowered:
     return Lowered(node.type.lower(), calls)
 
 
-def arg_refusal(node: AnyNode) -> str | None:
-    if node.input.dtype in (np.float32, np.int32):
-        return None
-    if node.input.dtype.itemsize > 1:
-        return f"its input is {node.input.dtype}"
-    return "its axis is too long" if node.input.shape[node.params] >= _MAX_ARG_COUNT else None
+def accumulates(node: AnyNode) -> bool:
+    """Whether the values are int32 or int64, or the factors of a float32 product."""
+    is_float_product = node.type == "REDUCE_PROD" and node.input.dtype == np.float32
+    return is_float_product or node.input.dtype in (np.int32, np.int64)
 
 
-def arg_extreme(job: Job, target: Target) -> Lowered:
-    node = job.node
-    kernel = target.kernels.ArgMax(
-        _around(node.input.shape, node.params, node.params + 1),
-        stored(node.input),
-        node.input.dtype == np.float32,
-        node.type == "ARGMIN",
-        node.output.dtype.itemsize,
+def accumulate(job: Job, target: Target) -> Lowered:
+    node, dtype = job.node, job.node.input.dtype
+    calls, source, shape = with_adjacent_axes(target, node)
+    kernel = target.kernels.Accumulate(shape, node.type, dtype.itemsize, dtype == np.float32)
+    return Lowered(node.type.lower(), [*calls, Call(kernel, (node.output, source), source.size)])
+
+
+def cumsum_refusal(node: AnyNode) -> str | None:
+    return not_among(node.input, np.float32, np.int32, np.int64)
+
+
+def cumsum(job: Job, target: Target) -> Lowered:
+    source, (axis, *options) = job.node.input, job.node.params
+    shape, dtype = around(source.shape, axis, axis + 1), source.dtype
+    kernel = target.kernels.Accumulate(
+        shape, "CUMSUM", dtype.itemsize, dtype == np.float32, *options
     )
-    cycles = node.input.size / (6 if node.input.dtype.itemsize == 1 else 2) + 4 * node.output.size
-    return Lowered(node.type.lower(), [Call(kernel, (node.output, node.input), cycles)])
-
-
-def top_refusal(node: AnyNode) -> str | None:
-    fits = node.input.dtype in (np.uint8, np.int8, np.int16, np.int32)
-    return None if fits else f"its input is {node.input.dtype}"
-
-
-def top_k(job: Job, target: Target) -> Lowered:
-    node, source, (values, indices) = job.node, job.node.input, job.node.outputs
-    count, index_bytes = source.shape[-1], indices.dtype.itemsize
-    kernel = target.kernels.TopK(
-        source.size // count, count, node.params, stored(source), index_bytes, not node.is_nnapi
-    )
-    return Lowered("top_k", [Call(kernel, (values, source, indices), 3 * source.size)])
+    cycles = source.size * (3 if shape["inner"] == 1 else 0.5)
+    return Lowered("cumsum", [Call(kernel, (job.node.output, source), cycles)])
 
 
 def _normalization_kernel(node: AnyNode, count: int, kernels: Any) -> Any:
@@ -141,7 +134,7 @@ def along_axis(
     source, output = node.input, node.output
     if not order:
         return [Call(kernel, (output, source), cycles)]
-    swapped = view(source, tuple(_around(source.shape, axis, axis + 1).values())).transposed(order)
+    swapped = view(source, tuple(around(source.shape, axis, axis + 1).values())).transposed(order)
     logits, results = (temporary(each, swapped.shape) for each in (source, output))
     return [
         copy(target, logits, swapped),
@@ -153,12 +146,12 @@ def along_axis(
 def normalize(job: Job, target: Target) -> Lowered:
     node, source, output = job.node, job.node.input, job.node.output
     axis = node.params if node.type == "L2_NORMALIZATION" else node.params.axis
-    outer, count, inner = _around(source.shape, axis, axis + 1).values()
+    outer, count, inner = around(source.shape, axis, axis + 1).values()
     name, rows, cycles = node.type.lower(), outer * inner, source.size + 80 * outer * inner
     by_columns = node.type == "SOFTMAX" and output.is_quant8 and count <= _LONGEST_COLUMN
     if by_columns and (inner >= 16 or (count <= _SHORT_ROW and rows >= 16)):
         moves, order = inner < 16 and outer > 1, (1, 0, 2)
-        shape = _around((1, count, rows) if moves else (outer, count, inner), 1, 2)
+        shape = around((1, count, rows) if moves else (outer, count, inner), 1, 2)
         exponentials = softmax_exponentials(node).astype(np.int32)
         kernel, cycles = (
             target.kernels.ColumnSoftmax(shape, flip(source), exponentials),

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nnexec.arithmetic.dynamic_range import is_dynamic_range
-from nnexec.drivers.native.job import REQUANTIZE, SILU, TABLE, Job
+from nnexec.drivers.native.job import FAST_ELU, REQUANTIZE, SILU, TABLE, Job
 from nnexec.drivers.native.layers import (
     convolution,
     dynamic_range,
@@ -22,6 +22,8 @@ from nnexec.drivers.native.layers import (
     volumes,
 )
 from nnexec.drivers.native.lowering import (
+    conversion,
+    detection,
     elementwise,
     float_lstm,
     float_reduction,
@@ -30,11 +32,22 @@ from nnexec.drivers.native.lowering import (
     integer_lstm,
     movement,
     pairs,
+    ranking,
     reduction,
+    scattering,
+    selection,
     spectral,
+    wrapping,
 )
-from nnexec.drivers.native.refusals import Refusal, not_float32, not_quant8, not_quantized
+from nnexec.drivers.native.refusals import (
+    Refusal,
+    empty_input,
+    not_float32,
+    not_quant8,
+    not_quantized,
+)
 from nnexec.drivers.native.target import Lowered, Lowering, Target
+from nnexec.ops.definitions.ssd import POSTPROCESS
 from nnexec.ops.node import AnyNode
 
 
@@ -76,7 +89,9 @@ _LAYERS = (
 )
 _POOLS = "AVERAGE_POOL_2D MAX_POOL_2D"
 _REDUCTIONS = "MEAN REDUCE_SUM REDUCE_MAX REDUCE_MIN"
-_PAIRS = "ADD SUB MUL DIV PRELU SQUARED_DIFFERENCE MAXIMUM MINIMUM"
+_NORMALIZATIONS = "SOFTMAX LOG_SOFTMAX L2_NORMALIZATION"
+_SUPPRESSIONS = "NON_MAX_SUPPRESSION_V4 NON_MAX_SUPPRESSION_V5"
+_PAIRS = "ADD SUB MUL DIV FLOOR_DIV FLOOR_MOD PRELU SQUARED_DIFFERENCE MAXIMUM MINIMUM"
 
 ROWS = (
     # Layers
@@ -91,36 +106,47 @@ ROWS = (
     Row("RFFT2D", spectral.spectrum, spectral.spectrum_refusal),
     # Functions of one tensor
     Row(TABLE, elementwise.table),
-    Row(REQUANTIZE, elementwise.requantize),
+    Row(REQUANTIZE, conversion.requantize),
     Row("CAST", spectral.complex_part, spectral.part_refusal, when=_on_complex64),
     Row("REAL IMAG", spectral.complex_part, spectral.part_refusal),
-    Row("CAST", elementwise.cast, elementwise.conversion_refusal),
-    Row("QUANTIZE", elementwise.quantize, elementwise.conversion_refusal),
-    Row("RELU RELU1 RELU6 RELU_0_TO_1 LEAKY_RELU ELU HARD_SWISH", floats.curve, not_float32),
+    Row("COMPLEX_ABS", floats.curve, spectral.part_refusal),
+    Row("CAST", conversion.cast, conversion.cast_refusal),
+    Row("BITCAST", conversion.bitcast),
+    Row("QUANTIZE", conversion.quantize, conversion.quantize_refusal),
+    Row("DEQUANTIZE", conversion.dequantize, conversion.dequantize_refusal),
+    Row("RELU RELU1 RELU6 RELU_0_TO_1 LEAKY_RELU HARD_SWISH", floats.curve, not_float32),
+    Row(f"ELU {FAST_ELU}", floats.curve, not_float32),
     Row(f"LOGISTIC {SILU} TANH GELU EXP LOG SIN COS", floats.curve, not_float32),
-    Row("ABS NEG SQUARE SQRT RSQRT", floats.curve, not_float32),
+    Row("ABS NEG SIGN", wrapping.unary, when=wrapping.wraps),
+    Row("ABS NEG SIGN SQUARE SQRT RSQRT FLOOR CEIL ROUND", floats.curve, not_float32),
     # Functions of several tensors
     Row(_PAIRS, floats.pair, when=_on_float32),
     Row(_PAIRS, pairs.pair, pairs.pair_refusal),
-    Row("FLOOR_DIV FLOOR_MOD SHIFTED_ADD SHIFTED_SUB", pairs.pair, pairs.pair_refusal),
+    Row("SHIFTED_ADD SHIFTED_SUB BITWISE_XOR RIGHT_SHIFT", pairs.pair, pairs.pair_refusal),
     Row("EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL", pairs.pair, pairs.pair_refusal),
     Row("LOGICAL_OR LOGICAL_AND", pairs.pair, pairs.pair_refusal),
     Row("POW", floats.power, not_float32),
-    Row("SELECT SELECT_V2", pairs.select, pairs.select_refusal),
-    Row("ONE_HOT", pairs.one_hot, pairs.one_hot_refusal),
+    Row("ADD_N", wrapping.add_n, wrapping.add_n_refusal),
+    Row("SELECT SELECT_V2", selection.select, selection.select_refusal),
+    Row("ONE_HOT", selection.one_hot, selection.select_refusal),
     # Images
     Row(_POOLS, float_reduction.pool, float_reduction.refusal, when=_on_float32),
     Row(_POOLS, image.pool, image.pool_refusal),
     Row("RESIZE_BILINEAR", image.resize_bilinear, float_reduction.refusal, when=_on_float32),
     Row("RESIZE_BILINEAR", image.resize_bilinear, not_quantized),
     Row("RESIZE_NEAREST_NEIGHBOR", image.resize_nearest),
+    Row(POSTPROCESS, detection.postprocess, detection.postprocess_refusal),
+    Row(_SUPPRESSIONS, detection.suppress, detection.suppression_refusal),
     # Along axes
+    Row(f"{_REDUCTIONS} REDUCE_PROD", reduction.accumulate, empty_input, reduction.accumulates),
     Row(_REDUCTIONS, float_reduction.reduce, float_reduction.refusal, when=_on_float32),
     Row(_REDUCTIONS, reduction.reduce, reduction.reduce_refusal),
     Row("REDUCE_ANY REDUCE_ALL REDUCE_PROD", reduction.reduce, reduction.reduce_refusal),
-    Row("ARGMAX ARGMIN", reduction.arg_extreme, reduction.arg_refusal),
-    Row("TOPK_V2", reduction.top_k, reduction.top_refusal),
-    Row("SOFTMAX", float_reduction.softmax, float_reduction.refusal, when=_on_float32),
+    Row("CUMSUM", reduction.cumsum, reduction.cumsum_refusal),
+    Row("ARGMAX ARGMIN", ranking.arg_extreme, ranking.arg_refusal),
+    Row("TOPK_V2", ranking.top_k, ranking.refusal),
+    Row(_NORMALIZATIONS, float_reduction.normalize, float_reduction.refusal, when=_on_float32),
+    Row("LOCAL_RESPONSE_NORMALIZATION", float_reduction.normalize, float_reduction.refusal),
     Row("SOFTMAX", reduction.normalize, not_quantized),
     Row("LOG_SOFTMAX L2_NORMALIZATION", reduction.normalize, not_quant8),
     # Movement
@@ -142,6 +168,7 @@ ROWS = (
     Row("SPACE_TO_DEPTH SPACE_TO_BATCH_ND", movement.from_space),
     Row("GATHER GATHER_ND", movement.gather),
     Row("DYNAMIC_UPDATE_SLICE", movement.dynamic_update_slice),
+    Row("SCATTER_ND", scattering.scatter_nd, scattering.scatter_nd_refusal),
 )
 
 
@@ -165,8 +192,11 @@ def _row(node: AnyNode) -> Row:
 
 
 def refusal(node: AnyNode) -> str | None:
+    tensors = *node.inputs, *node.outputs
     if node.type not in ROWS_BY_TYPE:
-        return f"it has no kernel for {node.input.operand.type.label}"
+        return f"it has no kernel for {tensors[0].operand.type.label}" if tensors else "it has none"
+    if any(tensor.dtype.hasobject for tensor in tensors):
+        return "it has no kernel for strings"
     return _row(node).unless(node)
 
 

@@ -1,9 +1,11 @@
 """All the passes, in the order in which they run."""
 
+import math
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
-from nnexec.drivers.native.job import Job
+from nnexec.drivers.native.job import FAST_ELU, Job
 from nnexec.drivers.native.passes import fusion
 from nnexec.drivers.native.passes.channels_last import keep_channels_last
 from nnexec.drivers.native.passes.tables import table_source, tabulate
@@ -57,6 +59,14 @@ def _make_tables(jobs: list[Job], scope: Scope) -> list[Job]:
     ]
 
 
+def _fast_elu(jobs: list[Job], scope: Scope) -> list[Job]:
+    """Where anything is quantized, a float's last bit could change a step, so ELU keeps it."""
+    elus = {job for job in jobs if job.node.type == "ELU" and 0 < job.node.params < math.inf}
+    if not elus or any(tensor.is_quantized for job in jobs for tensor in job.outputs):
+        return jobs
+    return [Job(replace(k.node, type=FAST_ELU), k.covers) if k in elus else k for k in jobs]
+
+
 def _fusing(rule: fusion.Rule) -> Rewrite:
     return lambda jobs, scope: fusion.apply(rule, jobs, scope.keep)
 
@@ -70,6 +80,7 @@ PASSES = (
     Pass("channels_last", _channels_last),
     Pass(None, _drop_empty),
     Pass(None, _make_tables),
+    Pass(None, _fast_elu),
     Pass("merged_transposes", _fusing(fusion.merge_transposes)),
     Pass("table_chains", _fusing(fusion.chain_tables)),
     Pass("merged_silu", _fusing(fusion.merge_silu)),
