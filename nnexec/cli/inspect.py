@@ -72,7 +72,8 @@ def _plain(value: object) -> object:
 def _record(summary: Summary) -> dict[str, Any]:
     record, level = asdict(summary), summary.min_level
     for each in record["operations"]:
-        each["level"], each["composite"] = _level(each["level"]), _plain(each["composite"])
+        each["level"] = _level(each["level"])
+        each["composite"] = each["composite"] and _plain(each["composite"]._asdict())
     reasons = [{**why._asdict(), "level": _level(Level([why]))} for why in level.reasons]
     return record | {
         "min_level": _level(level),

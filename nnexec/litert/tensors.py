@@ -212,9 +212,9 @@ class Tensors(TensorTable):
                 view[...], self._others[index] = self.get(index), view
 
     def _run(self, inputs: list[TensorBuffer]) -> tuple[Positions, list[TensorBuffer]]:
-        state, buffer = self._engine.state(), TensorBuffer.copy_of
+        state = self._engine.state()
         if self._variables and (touched := self._others.keys() & self._variables):
-            self._engine.assign({(self.number, k): buffer(self._others[k]) for k in touched})
+            self._engine.assign({(self.number, k): self._input(k) for k in touched})
         results = self._engine.run(self.number, inputs)
         before = [getattr(self, name) for name in _VALUES]
         self._hold(inputs.copy(), inputs, *results, {}, {}, None)

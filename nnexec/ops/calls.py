@@ -142,9 +142,8 @@ def _check_operation(model: Model, subgraph: Subgraph, operation: Operation) -> 
         _check_callee("else_branch", callees[1], inputs[1:], outputs)
     elif kind == CASE:
         require(callees, "it has no branches")
-        require(
-            inputs[:1] == ["int32"], f"its index is {''.join(inputs[:1]) or 'missing'}, not int32"
-        )
+        index = inputs[0] if inputs else "missing"
+        require(index == "int32", f"its index is {index}, not int32")
         for position, callee in enumerate(callees):
             _check_callee(f"branch {position}", callee, inputs[1:], outputs)
     elif kind == COMPOSITE:

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from nnexec.drivers import registry
 from nnexec.drivers.protocol import Driver
@@ -17,7 +16,7 @@ from nnexec.runtime import compile
 from nnexec.slicing import Level, Slice, min_level
 from nnexec.slicing.shapes import Outline
 from nnexec.slicing.survey import survey
-from nnexec.tflite.control_operators import read_composite
+from nnexec.tflite.control_operators import CompositeOptions, read_composite
 
 Place = tuple[int, int]  # a subgraph, and an operation of it
 
@@ -37,16 +36,6 @@ class TensorSummary:
 
 
 @dataclass(frozen=True)
-class CompositeSummary:
-    """`attributes` is None if they cannot be read."""
-
-    name: str
-    version: int
-    attributes: dict[str, Any] | None
-    decomposition: int
-
-
-@dataclass(frozen=True)
 class OperationSummary:
     """`refusals` has the reason of each named driver that came first and did not take it."""
 
@@ -59,7 +48,7 @@ class OperationSummary:
     level: Level
     driver: str | None
     refusals: dict[str, str]
-    composite: CompositeSummary | None
+    composite: CompositeOptions | None
 
 
 @dataclass(frozen=True)
@@ -90,11 +79,11 @@ def drivers_by_place(steps: Iterable[Step]) -> dict[Place, str]:
     return {place: "+".join(each) for place, each in names.items()}
 
 
-def composite_of(subgraph: Subgraph, operation: Operation) -> CompositeSummary | None:
+def composite_of(subgraph: Subgraph, operation: Operation) -> CompositeOptions | None:
     if operation.type != COMPOSITE:
         return None
     parameters = (subgraph.operands[k] for k in operation.inputs[-COMPOSITE_PARAMETERS:])
-    return CompositeSummary(*read_composite(*parameters))
+    return read_composite(*parameters)
 
 
 def _tensor(outline: Outline, index: int) -> TensorSummary:
@@ -110,10 +99,8 @@ def _tensor(outline: Outline, index: int) -> TensorSummary:
 def _input_shapes(outline: Outline, position: int, dialect: Dialect) -> list[DeclaredShape]:
     """Those of its tensors, less a file's options and a random operator's generator."""
     operands = outline.subgraph.operands
-    operation, hidden = (
-        outline.subgraph.operations[position],
-        _PARAMETERS[dialect is Dialect.NNAPI :],
-    )
+    operation = outline.subgraph.operations[position]
+    hidden = _PARAMETERS[dialect is Dialect.NNAPI :]
     return [
         outline.shape(index)
         for index in operation.inputs

@@ -63,19 +63,21 @@ def has_type(operand: Operand, dtype: np.dtype[Any]) -> bool:
 
 
 def checked_array(role: str, position: int | None, operand: Operand, given: object) -> Array:
+    is_input = role == "input"
+    is_free = is_input and not operand.has_rank
     if isinstance(given, np.ndarray | np.generic):
-        dtype, is_input = given.dtype, role == "input"
-        would_cut = not is_input and operand.dtype.kind == "O" != dtype.kind
-        is_free = is_input and not operand.has_rank
-        if has_type(operand, dtype) and not would_cut and (is_free or operand.admits(given.shape)):
+        dtype = given.dtype
+        # An output's strings would be cut to fit an array of a fixed width.
+        is_wide = is_input or dtype.kind == operand.dtype.kind
+        if has_type(operand, dtype) and is_wide and (is_free or operand.admits(given.shape)):
             if not is_input and not (isinstance(given, np.ndarray) and given.flags.writeable):
                 raise InputError(f"{describe(role, position, operand)} is a read-only array")
             return np.asarray(given)
         came = f"{dtype.name} of {spell(given.shape)}"
     else:
         came = "None" if given is None else f"a {type(given).__name__}"
-    is_text = role == "input" and operand.type is OperandType.TENSOR_STRING
-    shape = operand.shape if operand.has_rank or role == "output" else None
+    is_text = is_input and operand.type is OperandType.TENSOR_STRING
+    shape = None if is_free else operand.shape
     raise InputError(
         f"{describe(role, position, operand)} is {came}, "
         f"but must be a NumPy array, {'strings' if is_text else operand.dtype} of {spell(shape)}"

@@ -1,6 +1,6 @@
 """The options of a file's control flow, and of its operators that have state or strings."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,13 @@ from nnexec.tflite.flatbuffer import Table
 from nnexec.tflite.tensors import Callee
 
 _FLEXBUFFERS = 0
+
+
+class CompositeOptions(NamedTuple):
+    name: str
+    version: int
+    attributes: dict[str, Any] | None
+    decomposition: int
 
 
 def _branches(options: Table) -> Named:
@@ -50,7 +57,7 @@ def _composite(options: Table) -> Named:
 
 def read_composite(
     name: Operand, version: Operand, attributes: Operand, decomposition: Operand
-) -> tuple[str, int, dict[str, Any] | None, int]:
+) -> CompositeOptions:
     """The values of a composite's parameters. Attributes that cannot be read are None, which is no
     fault, since the decomposition does not need them."""
     try:
@@ -58,7 +65,8 @@ def read_composite(
     except ModelError:
         named = None
     assert decomposition.subgraph is not None
-    return composite_name(name), int(np.asarray(version.value)), named, decomposition.subgraph
+    number = int(np.asarray(version.value))
+    return CompositeOptions(composite_name(name), number, named, decomposition.subgraph)
 
 
 def _variable(options: Table) -> Named:

@@ -6,13 +6,12 @@ straight graph. The caller's operands keep their indices, and the decompositions
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cache
 from typing import NamedTuple
 
 from nnexec.graph import Lifetime, Model, Operand, Operation
 from nnexec.graph.composite import Composite, Origin
 from nnexec.ops.definitions.control import COMPOSITE, COMPOSITE_PARAMETERS, same_kind
-from nnexec.tflite.control_operators import read_composite
+from nnexec.tflite.control_operators import CompositeOptions
 
 Source = tuple[int, int]  # a subgraph, and an operand of it
 
@@ -35,12 +34,14 @@ class _InnerIndex(int):
 
 
 class Expansion:
-    """One subgraph without composites. `ops/calls.py` has checked its size, and for cycles."""
+    """One subgraph without composites. `ops/calls.py` has checked its size, and for cycles.
 
-    def __init__(self, model: Model, number: int) -> None:
-        self._model, self._number = model, number
+    `read` is `read_composite`, with a cache that all of the model's subgraphs share.
+    """
+
+    def __init__(self, model: Model, number: int, read: Callable[..., CompositeOptions]) -> None:
+        self._model, self.number, self._read = model, number, read
         self._shared: dict[Source, int] = {}
-        self._read = cache(read_composite)
         self.operands = list(model.subgraphs[number].operands)
         self.operations: list[Placed] = []
         for position, operation in model.subgraphs[number].running():
@@ -50,7 +51,7 @@ class Expansion:
         """The variable tensors, each with its key in the state."""
         sources = {index: source for source, index in self._shared.items()}
         return {
-            k: sources.get(k, (self._number, k))
+            k: sources.get(k, (self.number, k))
             for k, each in enumerate(self.operands)
             if each.lifetime is Lifetime.VARIABLE
         }

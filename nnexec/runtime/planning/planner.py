@@ -1,6 +1,7 @@
 """What all the plans of a compilation share, and the making of one."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from threading import RLock
 
 from nnexec.drivers.protocol import Driver, Options, Prepared
@@ -14,12 +15,14 @@ from nnexec.program.constants import Constants
 from nnexec.program.executable import Executable
 from nnexec.program.plan import Item, Jump, Move, Plan, View
 from nnexec.runtime.planning.cache import PlanCache
+from nnexec.runtime.planning.composites import Expansion
 from nnexec.runtime.planning.folding import Folder
 from nnexec.runtime.planning.partition import Partitioner
 from nnexec.runtime.planning.repeats import repeated_bytes
 from nnexec.runtime.planning.subgraph import FoldedSubgraph
 from nnexec.runtime.planning.tracing import Nodes, Trace, Tracer
 from nnexec.runtime.planning.variables import Forms, describe_use, tensors_for
+from nnexec.tflite.control_operators import read_composite
 
 # A subgraph is written out at each call, which could double a program at each level of nesting.
 _MOST_GROWTH, _SMALL_PROGRAM = 16, 4096
@@ -45,6 +48,7 @@ class Planner:
         self.subgraphs: dict[int, FoldedSubgraph] = {}
         self.can_inline = len(model.subgraphs) == 1 or _can_inline(model, options.limits.operations)
         self._folder = Folder(options)
+        self._read_composite = cache(read_composite)
         self._prepared: dict[Driver, Prepared] = {}
         self._uses_state: dict[int, bool] = {}
         self._repeated_bytes = 0
@@ -54,7 +58,8 @@ class Planner:
         if number not in self.subgraphs:
             model, options = self.model, self.options
             partitioner = Partitioner(model, number, self.drivers, options, self._prepared)
-            subgraph = FoldedSubgraph(model, number, options, self._folder, partitioner)
+            expansion = Expansion(model, number, self._read_composite)
+            subgraph = FoldedSubgraph(model, expansion, options, self._folder, partitioner)
             self._repeated_bytes += repeated_bytes(subgraph)
             check_held_bytes(self._repeated_bytes, options.limits)
             self.subgraphs[number] = subgraph

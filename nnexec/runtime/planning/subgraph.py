@@ -29,12 +29,17 @@ class FoldedSubgraph:
     """
 
     def __init__(
-        self, model: Model, number: int, options: Options, folder: Folder, partitioner: Partitioner
+        self,
+        model: Model,
+        expansion: Expansion,
+        options: Options,
+        folder: Folder,
+        partitioner: Partitioner,
     ) -> None:
-        self.number, self.rules, self.partitioner = number, RULES[model.dialect], partitioner
+        self.number = number = expansion.number
+        self.rules, self.partitioner = RULES[model.dialect], partitioner
         graph = model.subgraphs[number]
         self.inputs, self.outputs, self._operations = graph.inputs, graph.outputs, graph.operations
-        expansion = Expansion(model, number)
         self.operands = operands = expansion.operands
         self.constants = constant_tensors(operands)
         self.resolvers = [

@@ -1,6 +1,6 @@
 """Runs a subgraph: as one program if it can be, and otherwise in pieces.
 
-It is cut wherever what comes next cannot be planned before the run gets there.
+It is cut wherever what comes next cannot be planned before the run gets there, and around strings.
 """
 
 from collections.abc import Callable, Hashable, Sequence
