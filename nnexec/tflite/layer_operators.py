@@ -135,7 +135,7 @@ BUILTINS = {
     ),
     "FULLY_CONNECTED": Builtin("FullyConnectedOptions", _fully_connected),
     "L2_POOL_2D": Builtin("Pool2DOptions", _pool),
-    "LSH_PROJECTION": Builtin("LSHProjectionOptions", fields(projection="type")),
+    "LSH_PROJECTION": Builtin("LSHProjectionOptions", fields(type="type")),
     "LSTM": Builtin("LSTMOptions", _lstm, variant=_basic_lstm),
     "MAX_POOL_2D": Builtin("Pool2DOptions", _pool),
     "NON_MAX_SUPPRESSION_V4": Builtin(inputs="data data max_output_size data data"),

@@ -33,7 +33,8 @@ _TOTAL_ORDER = 2
 
 
 def _item(table: Table, name: str, index: int) -> Table:
-    if not 0 <= index < (count := table.extent(name)[1]):
+    count = table.extent(name)[1]
+    if not 0 <= index < count:
         raise ModelError(f"a StableHLO operation names {name[:-1]} {index}, of {count}")
     return table.item(name, index)
 

@@ -191,6 +191,7 @@ test_what_is_not_supported_is_named = refusal_test(
 test_a_broken_rule_is_named = refusal_test(
     nnexec.ModelError,
     (Operator("STABLEHLO_ADD", [MATRIX, ROW], [X]), "has shape [4], but operand 0 't0' has [3, 4]"),
+    (scatter(-1), "names subgraph -1, of 1"),
     (scatter(7), "names subgraph 7, of 1"),
     (scatter(body("LOGICAL_OR")), "its body is logical, but its input, operand 0 't0', is float32"),
     (scatter(body(None), updates=(3, 4)), "has shape [3, 4], but needs [2] with a window's axes"),

@@ -72,7 +72,7 @@ def embedding_lookup_sparse(arguments: Arguments) -> Resolved:
 @litert(
     "LSH_PROJECTION",
     data="seeds input weights?",
-    parameters="projection",
+    parameters="type",
     typings=[(F32, kind, *weights, I32) for kind in STORABLE for weights in ((), (F32,))],
 )
 @nnapi(
@@ -87,7 +87,8 @@ def lsh_projection(arguments: Arguments) -> Resolved:
     sizes = measure(
         arguments, {"seeds": "functions bits", "weights": str(arguments["input"].shape[0])}
     )
-    functions, bits, code = sizes["functions"], sizes["bits"], arguments.integer("projection")
+    functions, bits = sizes["functions"], sizes["bits"]
+    code = arguments.integer("projection" if arguments.is_nnapi else "type")
     if not arguments.is_nnapi:
         require(code in _IN_FILES, f"its type must be 1 (sparse) or 2 (dense), not {code}")
         code = _IN_FILES[code]
