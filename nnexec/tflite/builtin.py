@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from nnexec.errors import UnsupportedError
 from nnexec.ops.node import Activation
+from nnexec.tflite.codes import OPERATORS
 from nnexec.tflite.flatbuffer import Table
 from nnexec.tflite.schema import TABLES
 from nnexec.tflite.tensors import Parameter
@@ -20,6 +21,12 @@ class Builtin(NamedTuple):
     inputs: str = ""  # in the file's order: a slot's name, or "data" for the next data slot
     entry: str = ""
     variant: Callable[[Table], "Builtin | None"] = lambda _: None  # another row, for some operators
+
+
+def builtin_name(entry: Table) -> str:
+    """Of an OperatorCode. The larger of its old and new fields counts."""
+    code = max(entry.builtin_code, entry.deprecated_builtin_code)
+    return OPERATORS.get(code, f"builtin operator {code}")
 
 
 def own_options(operator: Table, kind: str) -> Table | None:

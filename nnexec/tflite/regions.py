@@ -8,8 +8,7 @@ import numpy as np
 from nnexec.errors import ModelError, UnsupportedError
 from nnexec.ops.definitions.stablehlo import SortKey
 from nnexec.ops.definitions.stablehlo_windows import Combiner
-from nnexec.tflite.builtin import own_options
-from nnexec.tflite.codes import OPERATORS
+from nnexec.tflite.builtin import builtin_name, own_options
 from nnexec.tflite.element_types import plain_type
 from nnexec.tflite.flatbuffer import File, Table
 
@@ -45,8 +44,7 @@ def _operators(graph: Table, role: str) -> Iterator[tuple[str, Table]]:
     for position in range(count):
         operator = graph.item("operators", position)
         entry = _item(graph.file.root(), "operator_codes", operator.opcode_index)
-        code = max(entry.builtin_code, entry.deprecated_builtin_code)
-        yield OPERATORS.get(code, f"builtin operator {code}"), operator
+        yield builtin_name(entry), operator
 
 
 def read_body(file: File, index: int) -> Combiner:

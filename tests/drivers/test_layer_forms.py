@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.checks import FLOAT_TOLERANCE, assert_same, compiled
+from tests.support.delegated import run_delegated
 from tests.support.strategies import LAYER_FORMS, cases
 
 CUSTOM = [family for family in LAYER_FORMS if not family.split("-")[0].isupper()]
@@ -72,11 +73,5 @@ def test_detections_equal_litert(oracle, kind, data):
 @given(case=cases("Convolution2DTransposeBias-float32"))
 def test_mediapipe_transposed_convolution_equals_litert(case):
     """Only LiteRT's default delegate runs it."""
-    from ai_edge_litert.interpreter import Interpreter
-
-    interpreter = Interpreter(model_content=case.content)
-    interpreter.allocate_tensors()
-    interpreter.set_tensor(0, *case.inputs)
-    interpreter.invoke()
     outputs = compiled(case.content).run(*case.inputs)
-    assert_same(outputs, [interpreter.get_tensor(3)], FLOAT_TOLERANCE)
+    assert_same(outputs, run_delegated(case.content, case.inputs), FLOAT_TOLERANCE)

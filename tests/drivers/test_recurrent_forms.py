@@ -10,7 +10,7 @@ import nnexec
 from tests.support.checks import FLOAT_TOLERANCE, assert_same, compiled
 from tests.support.refusals import refusal_test
 from tests.support.strategies import cases
-from tests.support.writer import Operator, Tensor, constant, write
+from tests.support.writer import Operator, Tensor, constant, subbyte, write
 
 few = settings(max_examples=settings().max_examples // 6)
 
@@ -125,5 +125,6 @@ test_a_refusal_says_why = refusal_test(
     (table_lookup([2], Tensor(())), "is a scalar"),
     (projection(type=3), "its type must be 1 (sparse) or 2 (dense), not 3"),
     (projection(seeds=(1, 33)), "make signatures of 33 bits"),
+    (changed(projection(), {1: subbyte([1, 2], "INT4")}), "is int4, not whole bytes"),
     (projection(items=()), "its input, operand 1 't1', is a scalar"),
 )

@@ -5,7 +5,17 @@ from enum import IntEnum
 from nnexec.ops.entry import Arguments, Resolved, litert, nnapi, require, require_rank
 from nnexec.ops.limits import MAX_RANK
 from nnexec.ops.sizes import measure
-from nnexec.ops.types import F32, FLOATS, I32, QU8, STORABLE, STRING, U8
+from nnexec.ops.types import (
+    ELEMENTS,
+    F32,
+    FIXED_SIZE,
+    FLOATS,
+    I32,
+    QU8,
+    U8,
+    by_storage,
+    with_indices,
+)
 
 _SIGNATURE_BITS = 32
 
@@ -28,11 +38,7 @@ class Aggregation(IntEnum):
 @litert(
     "HASHTABLE_LOOKUP",
     data="lookups keys values",
-    typings=[
-        (I32, I32, kind, *dict.fromkeys([kind, hits]))
-        for kind in (*STORABLE, STRING)
-        for hits in (U8, QU8)
-    ],
+    typings=[(I32, I32, *typing) for typing in with_indices(ELEMENTS, [U8])],
 )
 @nnapi(
     "HASHTABLE_LOOKUP",
@@ -73,7 +79,7 @@ def embedding_lookup_sparse(arguments: Arguments) -> Resolved:
     "LSH_PROJECTION",
     data="seeds input weights?",
     parameters="type",
-    typings=[(F32, kind, *weights, I32) for kind in STORABLE for weights in ((), (F32,))],
+    typings=by_storage((F32, kind, *rest, I32) for kind in FIXED_SIZE for rest in ((), (F32,))),
 )
 @nnapi(
     "LSH_PROJECTION",
@@ -83,10 +89,12 @@ def embedding_lookup_sparse(arguments: Arguments) -> Resolved:
 )
 def lsh_projection(arguments: Arguments) -> Resolved:
     """In a file, a function's index may carry its signature past int32, and it then wraps."""
-    require(arguments["input"].shape, f"its input, {arguments['input']}, is a scalar")
-    sizes = measure(
-        arguments, {"seeds": "functions bits", "weights": str(arguments["input"].shape[0])}
+    items = arguments["input"]
+    require(items.shape, f"its input, {items}, is a scalar")
+    require(
+        not items.operand.bits, f"its input, {items}, is {items.operand.label}, not whole bytes"
     )
+    sizes = measure(arguments, {"seeds": "functions bits", "weights": str(items.shape[0])})
     functions, bits = sizes["functions"], sizes["bits"]
     code = arguments.integer("projection" if arguments.is_nnapi else "type")
     if not arguments.is_nnapi:

@@ -5,12 +5,11 @@ As in LiteRT, StableHLO operations work on stored values, and take no notice of 
 
 from collections.abc import Sequence
 from enum import IntEnum
+from itertools import product
 from typing import NamedTuple
 
-from nnexec.graph import OperandType
-from nnexec.ops.entry import ENTRIES, Arguments, Entry, Resolved, litert, normalize_axis, require
-from nnexec.ops.node import QUANTIZED, Activation, Tensor
-from nnexec.ops.signature import FileForm
+from nnexec.ops.entry import Arguments, Resolved, litert, normalize_axis, require
+from nnexec.ops.node import Activation, Tensor
 from nnexec.ops.types import (
     BOOL8,
     F16,
@@ -24,18 +23,18 @@ from nnexec.ops.types import (
     U16,
     U32,
     U64,
+    by_storage,
     uniform,
 )
 
-_INTEGERS = (I8, I16, I32, I64, U8, U16, U32, U64, *QUANTIZED)
+_INTEGERS = (I8, I16, I32, I64, U8, U16, U32, U64)
 ORDERED = (*_INTEGERS, BOOL8, F16, F32, F64)
 _WORDS = (I32, I64, U32, U64)
 # The operations that give the same bits. On floats, ADD and MUL do not: they clamp infinities.
-_EQUIVALENTS: dict[tuple[str, OperandType], str] = {
-    **{("STABLEHLO_ADD", kind): "ADD" for kind in (I32, I64)},
-    **{("STABLEHLO_MULTIPLY", kind): "MUL" for kind in (I32, I64)},
-    **{(f"STABLEHLO_{name}", kind): name for name in ("MAXIMUM", "MINIMUM") for kind in ORDERED},
-    ("STABLEHLO_AND", BOOL8): "LOGICAL_AND",
+_EQUIVALENTS = {
+    "STABLEHLO_ADD": ("ADD", (I32, I64)),
+    "STABLEHLO_MULTIPLY": ("MUL", (I32, I64)),
+    "STABLEHLO_AND": ("LOGICAL_AND", (BOOL8,)),
 }
 
 
@@ -70,30 +69,35 @@ def _require_one_shape(tensors: Sequence[Tensor]) -> None:
 @litert(
     *(f"STABLEHLO_{name}" for name in ("ADD", "MULTIPLY", "MAXIMUM", "MINIMUM")),
     data="a b",
-    typings=uniform(ORDERED, 2),
+    typings=by_storage(uniform(ORDERED, 2)),
 )
-@litert("STABLEHLO_AND", data="a b", typings=uniform([*_INTEGERS, BOOL8], 2))
-@litert("STABLEHLO_SHIFT_LEFT", data="a b", typings=uniform(_INTEGERS, 2))
+@litert("STABLEHLO_AND", data="a b", typings=by_storage(uniform([*_INTEGERS, BOOL8], 2)))
+@litert("STABLEHLO_SHIFT_LEFT", data="a b", typings=by_storage(uniform(_INTEGERS, 2)))
 def binary(arguments: Arguments) -> Resolved:
     a, b = arguments.data
     _require_one_shape(arguments.data)
-    if equivalent := _EQUIVALENTS.get((arguments.type, a.operand.type)):
-        # Given a NaN, MAXIMUM and MINIMUM take their second input, and StableHLO's their first.
-        return Resolved(Activation.NONE, [a.shape], type=equivalent, inputs=(b, a))
+    if arguments.type in ("STABLEHLO_MAXIMUM", "STABLEHLO_MINIMUM"):
+        # Given a NaN, the builtins take their second input, and these their first.
+        builtin = arguments.type.removeprefix("STABLEHLO_")
+        return Resolved(Activation.NONE, [a.shape], type=builtin, inputs=(b, a))
+    builtin, kinds = _EQUIVALENTS.get(arguments.type, ("", ()))
+    if a.operand.type in kinds:
+        return Resolved(Activation.NONE, [a.shape], type=builtin)
     return Resolved(None, [a.shape])
 
 
-class _AnyMixture(FileForm):
-    def accepts_types(self, inputs: Sequence[OperandType], outputs: Sequence[OperandType]) -> bool:
-        return all((kind, kind) in self.typings for kind in (*inputs, *outputs))
-
-
+@litert(
+    "STABLEHLO_SORT",
+    data="input*",
+    parameters="axis keys",
+    typings=by_storage(product(ORDERED, repeat=2)),
+)
 def sort(arguments: Arguments) -> Resolved:
     """Every input is put in the order of the keys. It is always stable."""
     data, size = arguments.data, len(SortKey._fields)
     _require_one_shape(data)
     require(
-        [each.operand.type for each in data] == [each.type for each in arguments.outputs],
+        [each.dtype for each in data] == [each.dtype for each in arguments.outputs],
         "it needs an output of each input's type",
     )
     numbers = arguments.integers("keys")
@@ -105,11 +109,6 @@ def sort(arguments: Arguments) -> Resolved:
     require(last < len(data), f"its comparator reads input {last}, of {len(data)}")
     axis = normalize_axis(arguments.integer("axis"), len(data[0].shape))
     return Resolved(Sort(axis, keys), [each.shape for each in data])
-
-
-ENTRIES["STABLEHLO_SORT"] = Entry(
-    "STABLEHLO_SORT", sort, _AnyMixture(("input*",), ("axis", "keys"), frozenset(uniform(ORDERED)))
-)
 
 
 @litert(

@@ -12,9 +12,16 @@ from nnexec.ops.definitions.window import Axis
 from nnexec.ops.entry import Arguments, Resolved, litert, require
 from nnexec.ops.limits import check_tensor
 from nnexec.ops.node import Tensor
-from nnexec.ops.types import BF16, BOOL8, C64, C128, F8_E4M3, F8_E5M2, I32, I64, STORABLE, uniform
+from nnexec.ops.types import (
+    BOOL8,
+    FIXED_SIZE,
+    I32,
+    I64,
+    by_storage,
+    uniform,
+)
 
-_COPIED = (*ORDERED, C64, C128, BF16, F8_E4M3, F8_E5M2)
+_PADDED = by_storage(uniform(FIXED_SIZE, 2))
 _SLICING = "window_axes collapsed_axes start_axes index_axis"
 
 
@@ -88,21 +95,19 @@ def spaced_shape(spacing: Sequence[Spacing]) -> Shape:
     return tuple(axis.size for axis in spacing)
 
 
-@litert(
-    "STABLEHLO_PAD", data="input value", parameters="low high interior", typings=uniform(_COPIED, 2)
-)
+@litert("STABLEHLO_PAD", data="input value", parameters="low high interior", typings=_PADDED)
 def pad(arguments: Arguments) -> Resolved:
     """A negative margin crops."""
     low, high = (_each_axis(arguments, name, -math.inf) for name in ("low", "high"))
     interior = _each_axis(arguments, "interior", 0)
     spacing = _spacing(arguments, low, high, [gap + 1 for gap in interior])
     shapes, only_margins = [spaced_shape(spacing)], min(low + high, default=-1) >= 0
-    if only_margins and not any(interior) and arguments["input"].operand.type in STORABLE:
+    if only_margins and not any(interior):
         return Resolved(tuple(zip(low, high, strict=True)), shapes, type="PAD")
     return Resolved(spacing, shapes)
 
 
-@litert("DILATE", data="input value", parameters="dilations", typings=uniform(_COPIED, 2))
+@litert("DILATE", data="input value", parameters="dilations", typings=_PADDED)
 def dilate(arguments: Arguments) -> Resolved:
     steps = _each_axis(arguments, "dilations", 1)
     spacing = _spacing(arguments, [0] * len(steps), [0] * len(steps), steps)
@@ -114,7 +119,7 @@ def dilate(arguments: Arguments) -> Resolved:
     "STABLEHLO_REDUCE_WINDOW",
     data="input value",
     parameters="sizes strides dilations base_dilations padding combiner",
-    typings=uniform(ORDERED, 2),
+    typings=by_storage(uniform(ORDERED, 2)),
 )
 def reduce_window(arguments: Arguments) -> Resolved:
     source, code = arguments["input"], arguments.integer("combiner")
@@ -175,7 +180,7 @@ def _slices(arguments: Arguments, combiner: Combiner = Combiner.REPLACE) -> tupl
     "STABLEHLO_GATHER",
     data="input indices",
     parameters=f"{_SLICING} sizes",
-    typings=[(kind, index, kind) for kind in _COPIED for index in (I32, I64)],
+    typings=by_storage((kind, index, kind) for kind in FIXED_SIZE for index in (I32, I64)),
 )
 def gather(arguments: Arguments) -> Resolved:
     """A window that would leave the input is moved back inside."""
@@ -198,7 +203,7 @@ def gather(arguments: Arguments) -> Resolved:
     "STABLEHLO_SCATTER",
     data="input indices updates",
     parameters=f"{_SLICING} combiner",
-    typings=[(kind, index, kind, kind) for kind in ORDERED for index in (I32, I64)],
+    typings=by_storage((kind, index, kind, kind) for kind in ORDERED for index in (I32, I64)),
 )
 def scatter(arguments: Arguments) -> Resolved:
     """Updates are applied in order. Any element that falls outside the input is dropped."""

@@ -6,9 +6,11 @@ Importing a module registers its families.
 import re
 
 from tests.support.strategies import (
+    conversion,
     convolution,
     convolution_3d,
     custom,
+    detectors,
     elementwise,
     formulas,
     image,
@@ -37,7 +39,7 @@ def _families_of(*modules):
 
 
 # The forms of the other operators that such networks lack.
-TENSOR_FORMS = _families_of(formulas, indexing, lookup)
+TENSOR_FORMS = _families_of(conversion, formulas, indexing, lookup)
 STABLEHLO_FORMS = _families_of(stablehlo)
 CUSTOM_FORMS = _families_of(custom)
 
@@ -48,9 +50,11 @@ __all__ = [
     "STABLEHLO_FORMS",
     "TENSOR_FORMS",
     "cases",
+    "conversion",
     "convolution",
     "convolution_3d",
     "custom",
+    "detectors",
     "elementwise",
     "image",
     "lookup",

@@ -7,7 +7,7 @@ from tests.support.strategies.drawing import dtype_of, family, like
 from tests.support.writer import Graph, Operator, Tensor, constant
 
 _SIGNED = ("plain_int8", "int16", "int32")
-_INTEGERS = (*_SIGNED, "int64", "plain_uint8", "uint16", "uint32", "int8", "bool")
+_INTEGERS = (*_SIGNED, "int64", "plain_uint8", "uint16", "uint32", "uint64", "int8", "bool")
 _ORDERED = (*_INTEGERS, "float16", "float32", "float64")
 _REDUCED = (*_SIGNED, "int64", "plain_uint8", "int8", "bool", "float32", "float64")
 _COPIED = ("float32", "float16", "int64", "int8", "uint32", "bool", "complex64")
@@ -152,7 +152,7 @@ def rng_bit_generator(draw, name, kind):
     return Operator(name, [seed], outputs, algorithm=algorithm)
 
 
-@family("STABLEHLO_SORT", types=["float32", "float16", "int32", "uint32", "bool"])
+@family("STABLEHLO_SORT", types=["float32", "float16", "int32", "uint64", "bool"])
 def sort(draw, name, kind):
     """The operator's `keys` says whether each of the first inputs descends. NaNs are greatest."""
     shape = draw.shape(min_rank=1, max_rank=3)
