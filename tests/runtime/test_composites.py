@@ -119,6 +119,15 @@ def test_each_side_has_its_own_quantization(oracle, compile_file):
     assert_same(compile_file(content).run(*inputs), oracle.run(content, inputs))
 
 
+def test_types_pass_in_and_out_whatever_is_declared(oracle, compile_file):
+    def wrong():
+        return Tensor((2,), np.int32)
+
+    body = Graph(Operator("ADD", [wrong(), constant(X)], [wrong()]))
+    content = write_graphs(Graph(composite(pairs(1), [wrong()], 1)), body)
+    assert_same(compile_file(content).run(X), oracle.run(content, [X]))
+
+
 def test_outputs_that_are_inputs_constants_or_repeated(compile_file):
     x, y = pairs(2)
     body = Graph(Operator("NEG", [x], [y]), outputs=[x, constant(5 * X), y, y])

@@ -134,7 +134,14 @@ def test_an_interrupt_stops_an_endless_loop():
         ([branch(), scaling(1)], "names subgraph 2, of 2"),
         ([branch(condition=Tensor(())), scaling(1), scaling(2)], "its condition is float32"),
         ([branch(), scaling(1), branch(1, 1)], r"else_branch takes \['bool', 'float32'\]"),
-        ([branch(result=Tensor((2,), np.int32)), scaling(1), scaling(2)], "then_branch gives"),
+        (
+            [
+                branch(),
+                Graph(Operator("CAST", [Tensor((2,))], [Tensor((2,), np.int32)])),
+                scaling(2),
+            ],
+            "then_branch gives",
+        ),
         (
             [
                 scaling(1),

@@ -10,7 +10,7 @@ from nnexec.litert import Interpreter
 from tests.runtime.test_files import X, branch, scaling
 from tests.support.calls import composite
 from tests.support.checks import assert_same, compiled
-from tests.support.writer import Graph, Operator, Tensor, write_graphs
+from tests.support.writer import Graph, Operator, Tensor, write, write_graphs
 
 
 def unknown(**graph):
@@ -56,3 +56,52 @@ def test_what_a_signature_or_a_call_reaches_is_refused():
                 Graph(Operator("ADD", [Tensor((2,))], [Tensor((2,))])),
             )
         )
+
+
+def with_a_dead_end():
+    """Its tensors are numbered in this order."""
+    x, lost, idle, y, spare = (Tensor((2,)) for _ in range(5))
+    operators = [
+        Operator("Unknown", [x], [lost]),
+        Operator("ABS", [lost], [idle]),
+        Operator("NEG", [x], [y]),
+        Operator("SQUARE", [x], [spare]),
+    ]
+    return Graph(*operators, outputs=[y])
+
+
+def test_an_operation_that_nothing_needs():
+    content = write_graphs(with_a_dead_end())
+    model = compiled(content, drivers=["reference"])
+    assert [step.operations for step in model.steps] == [(2,), (3,)]
+    assert_same(model.run(X), [-X])
+    caller = Graph(composite([Tensor((2,))], [Tensor((2,))], 1))
+    assert_same(compiled(write_graphs(caller, with_a_dead_end())).run(X), [-X])
+    with pytest.raises(nnexec.UnsupportedError, match="'Unknown'"):
+        compiled(content, keep=[2])
+
+
+@pytest.mark.parametrize("preserve", [False, True])
+def test_the_interpreter_gives_all_but_what_was_skipped(preserve):
+    content = write_graphs(with_a_dead_end())
+    interpreter = Interpreter(model_content=content, experimental_preserve_all_tensors=preserve)
+    interpreter.allocate_tensors()
+    interpreter.set_tensor(0, X)
+    interpreter.invoke()
+    with pytest.raises(ValueError, match=r"tensor 2 .* nnexec cannot run"):
+        interpreter.get_tensor(2)
+    assert_same([interpreter.get_tensor(k) for k in (3, 4)], [-X, X * X])
+
+
+@pytest.mark.parametrize(
+    "operator",
+    [
+        Operator("Unknown", [Tensor((2,))], []),
+        Operator("Unknown", [Tensor((2,), is_variable=True)], [Tensor((2,))]),
+        Operator("Unknown", [Tensor((), "RESOURCE")], [Tensor((2,))]),
+    ],
+)
+def test_an_operation_that_may_have_effects_is_needed(operator):
+    needed = scaling(2)
+    with pytest.raises(nnexec.UnsupportedError, match="'Unknown'"):
+        compiled(write(operator, *needed.operators, outputs=needed.outputs))

@@ -123,6 +123,25 @@ def test_constants_fold_and_numbers_stay_native():
         compiled(write(skip_gram(2)), drivers=["native"])
 
 
+def test_numbers_and_strings_take_turns(oracle):
+    """Scores choose a label, whose shape and whose match with a word go on as numbers."""
+    best, label, shape = Tensor((2,), np.int32), strings(2), Tensor((1,), np.int32)
+    matches, counts = Tensor((2,), bool), Tensor((2,))
+    content = write(
+        Operator("ARG_MAX", [Tensor((2, 4)), constant(1, np.int32)], [best], output_type=2),
+        Operator("GATHER", [constant(WORDS), best], [label]),
+        Operator("EQUAL", [label, strings(1)], [matches]),
+        Operator("CAST", [matches], [counts]),
+        Operator("SHAPE", [label], [shape], out_type=2),
+        Operator("RESHAPE", [counts, shape], [result := Tensor((2,))]),
+        outputs=[label, result],
+    )
+    model, inputs = compiled(content), [np.eye(4, dtype=np.float32)[[2, 0]], text("fir")]
+    assert listed(model.run(*inputs)) == listed(oracle.run(content, inputs))
+    timed = model.profile(*inputs, repeats=1)
+    assert [step.operations for step, _ in timed if step.driver != "native"] == [(1,), (2,), (4,)]
+
+
 def test_strings_pass_through_a_branch(oracle):
     main = Graph(branch([Tensor((1,), bool), strings(1)], [strings(1)], 1, 2))
     content = write_graphs(main, Graph(skip_gram(1)), Graph(skip_gram(2)))
