@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from nnexec.errors import ModelError, UnsupportedError
 from nnexec.graph import Lifetime, Model, Operand, OperandType, Operation, Subgraph
-from nnexec.ops.definitions.control import CALLS
+from nnexec.ops.definitions.control import CALLS, within_composites
 from nnexec.ops.definitions.variables import WITHOUT_OUTPUTS
 from nnexec.ops.entry import find_entry
 from nnexec.ops.signature import FileForm
@@ -83,10 +83,11 @@ def operation_lack(subgraph: Subgraph, operation: Operation) -> str | None:
 def check_support(model: Model) -> None:
     """Raises one error that lists everything in the model that we cannot run."""
     counts: dict[str, int] = defaultdict(int)
-    for subgraph in model.subgraphs:
+    places = within_composites(model)
+    for number, subgraph in enumerate(model.subgraphs):
         for _, operation in subgraph.running():
             if lack := operation_lack(subgraph, operation):
-                counts[lack] += 1
+                counts[lack + places.get(number, "")] += 1
         ends = (subgraph.operands[index] for index in (*subgraph.inputs, *subgraph.outputs))
         counts.update({f"tensors of {each.lack}": 1 for each in ends if each.lack})
     lacks = [lack if count == 1 else f"{lack} ({count} times)" for lack, count in counts.items()]

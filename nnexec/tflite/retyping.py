@@ -11,7 +11,7 @@ from functools import cache, partial
 import numpy as np
 
 from nnexec.graph import Model, Operand, OperandType, Operation, Subgraph
-from nnexec.ops.definitions.control import CALLS
+from nnexec.ops.definitions.control import CALLS, CASE
 from nnexec.ops.definitions.ssd import POSTPROCESS
 from nnexec.ops.limits import MAX_NESTING
 from nnexec.ops.node import QUANTIZED
@@ -40,8 +40,7 @@ _GROUPS: dict[str, tuple[_Source, ...]] = {
     f"DEQUANTIZE NumericVerify {POSTPROCESS}": (F32,),
 }
 _SOURCES = {name: sources for names, sources in _GROUPS.items() for name in names.split()}
-_CASE = "STABLEHLO_CASE"  # it alone also gives its branches its own scales
-_CHOOSERS = ("IF", _CASE)  # their first input picks the callee
+_CHOOSERS = ("IF", CASE)  # their first input picks the callee
 _BY_OPTION = ("ARG_MAX", "ARG_MIN", "SHAPE")
 _INDEX_TYPES: dict[int, OperandType] = {TensorType.INT32: I32, TensorType.INT64: I64}
 _PLAIN = {kind: plain for plain, kinds in STORING.items() for kind in kinds}
@@ -121,15 +120,12 @@ class _Flow:
         form = file_form(operation.type)
         assert form is not None
         data = [operands[k] for k in data_inputs(graph, operation, form)]
-        arguments = data[operation.type in _CHOOSERS :]
+        arguments = [k for k in data[operation.type in _CHOOSERS :] if k.subgraph is None]
         numbers = [k for index in operation.inputs if (k := operands[index].subgraph) is not None]
         for number in numbers:
             self.follow(number, arguments, depth + 1)
-            if (
-                operation.type == _CASE
-                and number in self.operands
-                and number not in self.entry_points
-            ):
+            is_own = number in self.operands and number not in self.entry_points
+            if operation.type == CASE and is_own:  # it alone gives its branches its scales too
                 callee, results = self._given[number], [operands[k] for k in operation.outputs]
                 _copy_scales(self.operands[number], callee.inputs, arguments)
                 _copy_scales(self.operands[number], callee.outputs, results)

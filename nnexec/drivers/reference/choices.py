@@ -51,4 +51,4 @@ def select(node: Node[Shape], condition: Array, a: Array, b: Array) -> Array:
     """A file's copies stored values whatever their scales."""
     if node.is_nnapi:
         a, b = (requantize(x, node.inputs[k], node.output) for k, x in enumerate((a, b), 1))
-    return np.where(condition.reshape(node.params), a, b)
+    return np.where(condition.reshape(node.params), a, b).reshape(node.output.shape)

@@ -12,6 +12,7 @@ from nnexec.ops.definitions.movement import (
     require_same_quantization,
 )
 from nnexec.ops.entry import Arguments, Resolved, litert, nnapi, require
+from nnexec.ops.node import QUANTIZED
 from nnexec.ops.signature import Declaration
 from nnexec.ops.types import COPIED_NUMBERS, FIXED_SIZE, NUMBERS, REALS, by_storage, uniform
 
@@ -58,11 +59,14 @@ def zero_padding_level(declaration: Declaration) -> tuple[int, str]:
 )
 def pad(arguments: Arguments) -> Resolved:
     """The parameter is the margins."""
-    source, *value = arguments.data
+    (source, *value), output = arguments.data, arguments.outputs[0]
     margins = read_margins(arguments, len(source.shape))
     if value:
         require(value[0].size == 1, "its padding value must be one number")
         require_same_quantization(arguments, value)
+    elif output.zero_point and not (source.operand.quantization and output.type in QUANTIZED):
+        zero = constant_like(output, np.zeros((), output.dtype))  # as in LiteRT
+        return Resolved(margins, [padded_shape(source.shape, margins)], inputs=(source, zero))
     return Resolved(margins, [padded_shape(source.shape, margins)])
 
 
