@@ -1,5 +1,6 @@
 """Writes operations.md from the entries: python docs/generate_operations.py"""
 
+import string
 import textwrap
 from itertools import groupby
 from pathlib import Path
@@ -7,15 +8,27 @@ from pathlib import Path
 from nnexec.graph import OperandType
 from nnexec.ops import ENTRIES
 from nnexec.ops.entry import Entry
-from nnexec.ops.signature import Signature
+from nnexec.ops.signature import FileForm, Signature
 from nnexec.ops.slots import Slot, Slots
-from nnexec.ops.types import EXPERIMENTAL, TYPE_LEVELS
+from nnexec.ops.types import (
+    ELEMENTS,
+    EXPERIMENTAL,
+    FIXED_SIZE,
+    GROUPED,
+    STORING,
+    STRING,
+    TYPE_LEVELS,
+    Typing,
+)
 from nnexec.ops.validation import file_form
 from nnexec.tflite.codes import OPERATORS
 from nnexec.tflite.operators import BUILTINS
 
 PAGE = Path(__file__).with_name("operations.md")
 _NOT_OPERATORS = {"CUSTOM", "DELEGATE", "PLACEHOLDER_FOR_GREATER_OP_CODES"}
+_STATE = {"table", "generator_state"}
+_SELECTORS = {"condition", "indices", "lookups", "keys", "seeds"}
+_PLAIN_ORDER = sorted(ELEMENTS, key=lambda k: (k.label.strip(string.digits), len(k.label), k.label))
 _TEMPLATE = """\
 # Operations
 
@@ -27,6 +40,11 @@ The types are those of the operation's main tensor. Each NNAPI type comes with t
 level that takes it; optional arguments, unknown ranks and some scales need a higher one. An
 operation with nothing in the last column is refused in a `.tflite` file.
 
+In the last column, *quantized* means one scale and zero point, and *grouped* one for each channel
+or block. *Stored* means that the operation works on the stored integers, whatever their
+quantization. int4, uint4 and int2 serve as inputs where int8 and uint8 do, except in BITCAST. They
+can be results of QUANTIZE, of CAST, and of the operations that reshape, slice, gather and join.
+
 {aliases}
 
 | Operation | Level | In an NNAPI model | In a `.tflite` file |
@@ -35,7 +53,8 @@ operation with nothing in the last column is refused in a `.tflite` file.
 
 ## Builtin operators that are missing
 
-A `.tflite` file that has one of these is refused, with an error that lists them all.
+LiteRT 2.4.1 has no kernel for these either, as `tests/coverage/` checks. A `.tflite` file that
+needs one is refused, with an error that lists them all.
 
 {missing}
 
@@ -67,6 +86,29 @@ def _level(level: int) -> str:
     return "experimental" if level == EXPERIMENTAL else str(level)
 
 
+def _file_types(form: FileForm) -> str:
+    kinds = {typing[_main_place(form, typing)] for typing in form.typings}
+    if kinds.issuperset([*FIXED_SIZE, *GROUPED]):
+        return "any" if STRING in kinds else "any but string"
+    stored = [plain for plain, forms in STORING.items() if kinds.issuperset(forms)]
+    rest = {plain: forms for plain, forms in STORING.items() if plain not in stored}
+    groups = {
+        "": [kind for kind in _PLAIN_ORDER if kind in kinds and kind not in stored],
+        "stored ": stored,
+        "quantized ": [plain for plain, forms in rest.items() if forms[1] in kinds],
+        "grouped ": [plain for plain, forms in rest.items() if forms[2] in kinds],
+    }
+    parts = (how + ", ".join(k.label for k in each) for how, each in groups.items() if each)
+    return "; ".join(parts) or "resource"
+
+
+def _main_place(form: FileForm, typing: Typing) -> int:
+    """That of the first input that holds data, or else of one that selects, or of the result."""
+    places = [k for k, name in enumerate(form.data) if name not in _STATE]
+    first = min(places, key=lambda k: form.data[k] in _SELECTORS, default=len(form.data))
+    return min(first, len(typing) - 1)
+
+
 def _row(name: str, entry: Entry) -> str:
     pairs = [pair for signature in entry.signatures for pair in _type_levels(signature)]
     lowest: dict[str, int] = {}
@@ -74,8 +116,9 @@ def _row(name: str, entry: Entry) -> str:
         lowest.setdefault(kind.label if kind else "any", level)
     groups = groupby(lowest, lowest.__getitem__)
     nnapi = "; ".join(f"{', '.join(labels)} ({_level(level)})" for level, labels in groups)
-    typings = entry.file_form.typings if entry.file_form else ()
-    files = ", ".join(sorted({typing[0].label for typing in typings}))
+    files = ""
+    if form := entry.file_form:
+        files = _file_types(form) if form.typings else "no tensors"
     return f"| {name} | {_level(min(lowest.values())) if lowest else ''} | {nnapi} | {files} |"
 
 
@@ -94,11 +137,10 @@ def _aliases() -> str:
     return textwrap.fill(f"The table lists a file's {', '.join(pairs)}.", 100)
 
 
-def _missing() -> str:
+def missing_operators() -> list[str]:
     operators = sorted(set(OPERATORS.values()) - _NOT_OPERATORS)
     entries = {name: each.entry for name, each in BUILTINS.items()}
-    names = [name for name in operators if not file_form(entries.get(name) or name)]
-    return textwrap.fill(f"{', '.join(names)}.", 100)
+    return [name for name in operators if not file_form(entries.get(name) or name)]
 
 
 def render() -> str:
@@ -109,8 +151,9 @@ def render() -> str:
         for signature in entry.signatures
     )
     rows = "\n".join(_row(*pair) for pair in entries)
+    missing = textwrap.fill(f"{', '.join(missing_operators())}.", 100)
     return _TEMPLATE.format(
-        rows=rows, aliases=_aliases(), missing=_missing(), signatures="\n".join(signatures)
+        rows=rows, aliases=_aliases(), missing=missing, signatures="\n".join(signatures)
     )
 
 
