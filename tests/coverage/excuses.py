@@ -33,6 +33,26 @@ def _has_offset_weights(slot, kind):
     return slot.variable == "W" and is_offset
 
 
+def _is_narrow(_, kind):
+    return kind.narrow_bits
+
+
+def _has_unlike_weights(form):
+    weights = {kind for slot, kind in form.kind_of.items() if slot.variable == "W"}
+    return len(weights) > 1 and any(_lacks_one_scale(None, kind) for kind in weights)
+
+
+def _copies_another_type(form):
+    _, table, rows = form.kinds
+    return rows.dtype.kind != "f" and rows.type != table.type
+
+
+def _hashes_other_types(form):
+    """It takes any input but strings, of which it would hash the offsets."""
+    seeds, source, weights, result = (kind.type for kind in form.kinds)
+    return (seeds, weights, result) != ("float32", "float32", "int32") or source == "string"
+
+
 def _has_other_types(form):
     """Than any seed has, in a template whose tensors' types could disagree."""
     types = [[kind.type for kind in kinds] for kinds in (form.kinds, *form.template.seeds)]
@@ -56,22 +76,27 @@ _RECURRENT = """RNN UNIDIRECTIONAL_SEQUENCE_RNN BIDIRECTIONAL_SEQUENCE_RNN SVDF
     LSTM UNIDIRECTIONAL_SEQUENCE_LSTM BIDIRECTIONAL_SEQUENCE_LSTM"""
 _MISREAD = "it takes one tensor's bytes for another type's"
 _UNSCALED = "it computes with one scale: 0 or the first, if the tensor has none or several"
+_PACKED = "it takes packed values for bytes"
 _OFFSET = "it drops the weights' zero points, or takes uint8 weights for int8"
 
 EXCUSES = [
     Excuse(_MISREAD, _has_other_types),
     Excuse(_UNSCALED, _any(_lacks_one_scale)),
     Excuse(_OFFSET, _any(_has_offset_weights)),
-    Excuse("it takes packed values for bytes", _any(lambda _, kind: kind.narrow_bits)),
+    Excuse(_PACKED, _any(_is_narrow)),
     # The same faults, where a small sample can come out nearly right.
     Excuse(_MISREAD, _has_other_types, "REDUCE_ANY REDUCE_ALL BITCAST"),
     Excuse(_MISREAD, _is_not_float32("T", "B", "S"), _RECURRENT),
-    Excuse(_UNSCALED, _any(_lacks_one_scale), "ABS TANH RELU_N1_TO_1 RELU_0_TO_1"),
+    Excuse(_MISREAD, _hashes_other_types, "LSH_PROJECTION"),
+    Excuse(_MISREAD, _copies_another_type, "EMBEDDING_LOOKUP"),
+    Excuse(_UNSCALED, _any(_lacks_one_scale), "ABS LOG SQRT RSQRT TANH RELU_N1_TO_1 RELU_0_TO_1"),
+    Excuse(_UNSCALED, _has_unlike_weights, _RECURRENT),
+    Excuse(_PACKED, _any(_is_narrow), "DILATE STABLEHLO_PAD HASHTABLE_LOOKUP LSH_PROJECTION"),
     Excuse(_UNSCALED, _any(lambda _, kind: "channel" in kind.scaling), "L2_NORMALIZATION"),
-    Excuse(_OFFSET, _any(_has_offset_weights), _RECURRENT),
+    Excuse(_OFFSET, _any(_has_offset_weights), f"PRELU {_RECURRENT}"),
     # Faults of single kernels.
     Excuse("it takes every type for float32", _is_not_float32("T"), "FAKE_QUANT"),
     Excuse("it copies other types as float32", _lacks_diagonal, "MATRIX_DIAG MATRIX_SET_DIAG"),
-    Excuse("it pads with 0, not the zero point", _any(_lacks_one_scale), "PAD SPACE_TO_BATCH_ND"),
+    Excuse("it pads with 0, not the zero point", _any(_lacks_one_scale), "SPACE_TO_BATCH_ND"),
     Excuse("XNNPACK ignores the output's scale", _is_rescaled, "REDUCE_MAX REDUCE_MIN"),
 ]

@@ -9,9 +9,12 @@ import numpy as np
 from tests.coverage.kinds import numbers
 from tests.coverage.templates import Form
 
+# Their results depend on the types, so no answer of theirs can be doubted.
+_ON_BITS = ("BITCAST", "LSH_PROJECTION", "STABLEHLO_RNG_BIT_GENERATOR")
+
 
 def _is_near(coding, found, wanted, as_stored):
-    if found.shape != wanted.shape:
+    if found.shape != wanted.shape or not found.size:
         return False
     is_whole = found.dtype.kind in "iu"
     if found.dtype == bool:
@@ -34,7 +37,7 @@ def _plainest(form, as_stored):
 
 def make_sense(ask, pairs):
     """Whether they do, for each form with outputs."""
-    verdicts = [False] * len(pairs)
+    verdicts = [form.template.name in _ON_BITS for form, _ in pairs]
     for as_stored in False, True:
         with np.errstate(all="ignore"):
             plain = [_plainest(form, as_stored) for form, _ in pairs]

@@ -4,14 +4,18 @@ import os
 from itertools import product
 from typing import NamedTuple
 
-from tests.coverage.kinds import KINDS, kind
+from tests.coverage.kinds import KINDS, Kind, kind
 from tests.coverage.templates import Form
 
 IS_FULL = os.environ.get("NNEXEC_FULL_TESTS") == "1"
-_COMMON = [each for each in KINDS if each.scaling in ("", "quantized")]
-_INDICES = [each for each in KINDS if not each.scaling and each.dtype.kind in "iu"]
-_STRAYS = [kind(name) for name in ("float32", "float16", "int32", "qint8")]
+
+# What is tried unless the sweep is full. Weights always take every kind.
+_PLAIN = [each for each in KINDS if not each.scaling]
 _USUAL = [kind(name) for name in ("qint8", "quint8", "qint16")]
+_COMMON = [*_PLAIN, *_USUAL, kind("qint32"), kind("qint4")]
+_CHANNELS = [Kind("per-channel", name) for name in ("int8", "uint8", "int16", "int4")]
+_INDICES = [kind(name) for name in ("int8", "int16", "int32", "int64", "uint32")]
+_STRAYS = [kind(name) for name in ("float32", "float16", "int32")]
 
 
 class Answer(NamedTuple):
@@ -26,12 +30,23 @@ def _replaced(kinds, places, new):
     return tuple(new if k in places else old for k, old in enumerate(kinds))
 
 
+def _kinds_for(slot, is_first_seed):
+    if IS_FULL or slot.variable == "W":
+        return KINDS
+    if slot.counts:
+        return _INDICES * is_first_seed
+    if slot.is_constant or slot.is_variable:  # biases and states
+        return [*_STRAYS, kind("qint32"), kind("qint64")]
+    return _COMMON + _CHANNELS if is_first_seed else _STRAYS + _USUAL
+
+
 def _together(template):
     """Each variable takes each kind, in all of its tensors."""
+    yield from template.seeds
     for seed, variable in product(template.seeds, template.variables):
         places = [k for k, slot in enumerate(template.slots) if slot.variable == variable]
-        counts = template.slots[places[0]].counts and not IS_FULL
-        yield from (_replaced(seed, places, new) for new in (_INDICES if counts else KINDS))
+        kinds = _kinds_for(template.slots[places[0]], seed is template.seeds[0])
+        yield from (_replaced(seed, places, new) for new in kinds)
     if template.all_pairs:
         yield from product(KINDS if IS_FULL else _COMMON, repeat=2)
 
@@ -39,19 +54,16 @@ def _together(template):
 def _apart(template, running):
     """One tensor takes another type than its fellows, or another quantization."""
     places = range(len(template.slots))
-    if not IS_FULL:  # an LSTM's many weights are all alike
-        places = [k for k in places if k < 4 or k == places[-1]]
-    for kinds in running:
-        is_seed = kinds in template.seeds
-        is_usual = any(
-            all(k in (own, *_USUAL) for k, own in zip(kinds, seed, strict=True))
-            for seed in template.seeds
-        )
-        for place in places:
-            old = kinds[place]
-            alike = [each for each in KINDS if each.type == old.type and old in _USUAL]
-            others = KINDS if IS_FULL else _STRAYS * is_seed + alike * is_usual
-            yield from (_replaced(kinds, [place], new) for new in others)
+    if IS_FULL:
+        yield from (_replaced(k, [place], new) for k, place, new in product(running, places, KINDS))
+        return
+    usual = {*_USUAL, *(each for seed in template.seeds for each in seed)}
+    for place in [*places[:4], places[-1]]:  # an LSTM's many weights are all alike
+        yield from (_replaced(template.seeds[0], [place], new) for new in _STRAYS)
+        for kinds in running:
+            if kinds[place] in _USUAL and usual.issuperset(kinds):
+                alike = (each for each in KINDS if each.type == kinds[place].type)
+                yield from (_replaced(kinds, [place], new) for new in alike)
 
 
 def _can_be_written(template, kinds):
@@ -79,6 +91,7 @@ def sweep(ask, template):
     assert outputs is not None, "LiteRT refuses the template's first seed"
     for slot, array in zip(template.graphs[0].outputs, outputs, strict=True):
         template.shapes[slot] = array.shape
+    template.files.clear()
     try_all(_together(template))
     try_all(_apart(template, [k for k, answer in answers.items() if answer.outputs is not None]))
     return list(answers.values())

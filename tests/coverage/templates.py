@@ -60,6 +60,7 @@ class Template:
             if not (each in written or each.is_variable)
         }
         self.shapes = {each: each.shape for each in self.slots}
+        self.files = {}
 
 
 def _drawn(slot, rng):
@@ -119,6 +120,14 @@ class Form:
 
     @cached_property
     def content(self):
+        """Writing takes longer than running, and many forms differ only in their inputs."""
+        constants = (tuple(v.flat) for k, v in self.stored.items() if self._is_constant(k))
+        key, files = (self.kinds, *constants), self.template.files
+        if key not in files:
+            files[key] = self._written()
+        return files[key]
+
+    def _written(self):
         tensors = {
             slot: self.codings[slot].tensor(
                 slot.sparsity[0] if slot.sparsity else self.template.shapes[slot],

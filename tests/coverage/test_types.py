@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import nnexec
+from docs.generate_operations import missing_operators
 from nnexec.ops.validation import file_form
 from nnexec.tflite.builtin import Builtin
 from nnexec.tflite.codes import OPERATORS, VERSIONS
@@ -12,8 +13,9 @@ from tests.coverage import samples  # noqa: F401
 from tests.coverage.excuses import EXCUSES
 from tests.coverage.litert import litert
 from tests.coverage.sense import make_sense
-from tests.coverage.sweep import sweep
+from tests.coverage.sweep import IS_FULL, sweep
 from tests.coverage.templates import TEMPLATES
+from tests.slicing.checks import assert_slices_reproduce
 from tests.support.checks import FLOAT_TOLERANCE
 from tests.support.writer import Operator, Tensor, write
 
@@ -44,6 +46,11 @@ def test_the_builtins_are_those_that_litert_has(registered):
     assert supported == registered | BEYOND_LITERT
 
 
+def test_the_docs_list_what_litert_lacks_too(registered):
+    others = {"CUSTOM", "DELEGATE", "PLACEHOLDER_FOR_GREATER_OP_CODES"}  # codes of no operator
+    assert set(missing_operators()) == set(OPERATORS.values()) - registered - BEYOND_LITERT - others
+
+
 def test_every_builtin_has_a_template(registered):
     graphs = [graph for template in TEMPLATES for graph in template.graphs]
     assert {operator.name for graph in graphs for operator in graph.operators} == registered
@@ -53,6 +60,8 @@ def results(form):
     """Those of the reference driver and of the default ones, or nnexec's error."""
     try:
         model = nnexec.load(form.content)
+        if IS_FULL:
+            assert_slices_reproduce(model, form.inputs, threads=1)
         choices = ({"drivers": ["reference"]}, {})
         return [nnexec.compile(model, threads=1, **each).run(*form.inputs) for each in choices]
     except nnexec.NnexecError as error:
@@ -76,20 +85,25 @@ def difference(ours, theirs, is_exact=True):
 
 
 def faults(ask, template):
-    departures = []
+    """Where LiteRT's answer is excused, nnexec must refuse, or give one that makes sense."""
+    departures, own = [], []
     for form, expected, is_reference in sweep(ask, template):
         if isinstance(found := results(form), str):
-            fault = expected is not None and found
-        else:
-            if gap := difference(found[1], found[0]):
-                yield form, f"the default drivers give {gap} as the reference driver does"
-            fault = expected is not None and difference(found[0], expected, is_reference)
-        if fault:
-            departures.append((form, expected, fault))
+            if expected is not None:
+                departures.append((form, expected, found))
+            continue
+        if gap := difference(found[1], found[0]):
+            yield form, f"the default drivers give {gap} as the reference driver does"
+        if expected is not None and (gap := difference(found[0], expected, is_reference)):
+            departures.append((form, expected, gap))
+            own.append((form, found[0]))
     verdicts = make_sense(ask, [each[:2] for each in departures])
     for (form, _, fault), makes_sense in zip(departures, verdicts, strict=True):
         if not any(excuse.covers(form, makes_sense) for excuse in EXCUSES):
             yield form, fault + " (though LiteRT's answer makes no sense)" * (not makes_sense)
+    for (form, outputs), makes_sense in zip(own, make_sense(ask, own), strict=True):
+        if not makes_sense:
+            yield form, f"nnexec's answer makes no sense: {outputs[0].ravel()[:8]}"
 
 
 @pytest.mark.filterwarnings("ignore::nnexec.OverflowWarning")

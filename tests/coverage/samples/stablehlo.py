@@ -21,7 +21,7 @@ def _lists(**options):
 
 ARITHMETIC = "STABLEHLO_ADD STABLEHLO_MULTIPLY STABLEHLO_MAXIMUM STABLEHLO_MINIMUM"
 sample(ARITHMETIC, [T(2, 4), T(2, 4)], [T.out])
-sample("STABLEHLO_AND STABLEHLO_SHIFT_LEFT", [N(2, 4), N(2, 4, drawn=(0, 2))], [N.out])
+sample("STABLEHLO_AND STABLEHLO_SHIFT_LEFT", [N(2, 4), N(2, 4, drawn=(0, 2), counts=True)], [N.out])
 sample(
     "STABLEHLO_PAD",
     [T(2, 4), T.of(1)],

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from tests.support.layers import middle
-from tests.support.strategies import conversion  # noqa: F401
 from tests.support.strategies.drawing import QUANT8, REAL, centered, family, like, rms
 from tests.support.strategies.elementwise import broadcast_shapes, operands
 from tests.support.writer import Operator, Tensor, constant, type_code
