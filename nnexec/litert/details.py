@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nnexec.graph import Array, Operand, OperandType, Quantization, Shape
+from nnexec.tflite.builtin import builtin_name
 from nnexec.tflite.flatbuffer import File, Table
-from nnexec.tflite.operators import builtin_name
 from nnexec.tflite.storage import read_sparsity
 
 Details = dict[str, Any]

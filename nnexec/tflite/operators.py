@@ -6,11 +6,10 @@ from nnexec.ops.definitions.control import CASE
 from nnexec.ops.definitions.randomness import RANDOM
 from nnexec.ops.validation import file_form
 from nnexec.tflite import control_operators, layer_operators, stablehlo_operators, tensor_operators
-from nnexec.tflite.builtin import Builtin, Named
-from nnexec.tflite.codes import OPERATORS, VERSIONS
+from nnexec.tflite.builtin import Builtin, Named, builtin_name, own_options
+from nnexec.tflite.codes import VERSIONS
 from nnexec.tflite.custom import CUSTOM, custom_options, custom_type
 from nnexec.tflite.flatbuffer import File, Table
-from nnexec.tflite.schema import TABLES
 from nnexec.tflite.tensors import OperandTable
 
 BUILTINS = (
@@ -25,12 +24,6 @@ EMPTY_TABLE = bytes([8, 0, 0, 0, 4, 0, 4, 0, 4, 0, 0, 0])
 # Without a table LiteRT's parser leaves every option 0, even the flags that default to true.
 # Dilations are the only other defaults that are not 0, and strides of 0 are refused anyway.
 _FALSE_WITHOUT_TABLE = ("by_shifts", "time_major")
-
-
-def builtin_name(entry: Table) -> str:
-    """Of an OperatorCode. The larger of its old and new fields counts."""
-    code = max(entry.builtin_code, entry.deprecated_builtin_code)
-    return OPERATORS.get(code, f"builtin operator {code}")
 
 
 def operator_name(entry: Table) -> str:
@@ -53,9 +46,7 @@ def _read_options(operator: Table, builtin: Builtin) -> Named:
         return builtin.read(None)
     if builtin.options == CUSTOM:
         return builtin.read(custom_options(operator))
-    _, union, code = TABLES[builtin.options]
-    is_own = getattr(operator, f"{union}_type") == code
-    if is_own and (table := operator.member(union, builtin.options)):
+    if table := own_options(operator, builtin.options):
         return builtin.read(table)
     defaults = builtin.read(File(EMPTY_TABLE).root(builtin.options))
     return defaults | {name: False for name in _FALSE_WITHOUT_TABLE if name in defaults}

@@ -55,13 +55,13 @@ def test_an_output_may_be_an_input_a_constant_or_a_repeat():
             output[:] = 0
 
 
-def test_drivers_hand_tensors_to_each_other():
+def test_drivers_hand_tensors_to_each_other(floor_on_numpy):
     x, y, z, w = (Tensor((3,)) for _ in range(4))
-    steps = Operator("ADD", [x, x], [y]), Operator("CEIL", [y], [z]), Operator("SUB", [z, y], [w])
+    steps = Operator("ADD", [x, x], [y]), Operator("FLOOR", [y], [z]), Operator("SUB", [z, y], [w])
     mixed = compiled(write(*steps))
     assert [step.driver for step in mixed.steps] == ["native", "reference", "native"]
-    assert_same(mixed.run(np.float32([-2, 0.25, 3])), [np.float32([0, 0.5, 0])])
-    with pytest.raises(nnexec.UnsupportedError, match=r"operation 1 \(CEIL\) on native"):
+    assert_same(mixed.run(np.float32([-2, 0.25, 3])), [np.float32([0, -0.5, 0])])
+    with pytest.raises(nnexec.UnsupportedError, match=r"operation 1 \(FLOOR\) on native"):
         compiled(write(*steps), drivers=["native"])
 
 

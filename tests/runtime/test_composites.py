@@ -187,6 +187,7 @@ def test_attributes_that_cannot_be_read_are_no_fault(options):
 @pytest.mark.parametrize(
     ("graphs", "words"),
     [
+        ([calling(1), calling(2, name="n"), unary("Mine")], "'Mine' in composite 'n'"),
         ([calling(0)], "in a cycle"),
         ([calling(1), calling(2), calling(1)], "in a cycle"),
         ([calling(2), unary("NEG")], "names subgraph 2, of 2"),

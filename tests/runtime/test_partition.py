@@ -18,6 +18,8 @@ from tests.support.checks import assert_same
 from tests.support.drivers import Stub, install
 from tests.support.writer import Operator, Tensor, constant, write_graphs
 
+pytestmark = pytest.mark.usefixtures("floor_on_numpy")
+
 X = np.float32([[-1.5, 0.25, 2], [3, -4.5, 0.5]])
 FIXED = (F32, X.shape)
 
