@@ -6,8 +6,8 @@ import numpy as np
 
 from nnexec.errors import OverflowWarning
 from nnexec.graph import Array
+from nnexec.ops.definitions.convolution import has_real_sums
 from nnexec.ops.node import AnyNode
-from nnexec.ops.types import GROUPED
 
 # The axis of the weights along which the output's channels lie.
 _CHANNEL_AXES = {"CONV_2D": 0, "DEPTHWISE_CONV_2D": 3, "FULLY_CONNECTED": 0, "TRANSPOSE_CONV_2D": 0}
@@ -38,7 +38,7 @@ def warn_of_overflow(node: AnyNode, place: str) -> None:
     if node.type not in _CHANNEL_AXES or len(node.inputs) < 3 or not node.input.is_quantized:
         return
     weights, bias = (each.value for each in node.inputs[1:3])
-    has_int32_sums = not node.params.wide_sums and node.inputs[1].operand.type not in GROUPED
+    has_int32_sums = not node.params.wide_sums and not has_real_sums(*node.inputs[:2])
     if weights is None or bias is None or not weights.size or not has_int32_sums:
         return
     # A crude bound spares nearly every layer a pass over its weights.

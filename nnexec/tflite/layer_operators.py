@@ -1,9 +1,10 @@
 """The options of the operators that have weights or windows."""
 
+import math
 import struct
 
 from nnexec.errors import ModelError, UnsupportedError
-from nnexec.ops.definitions import ssd
+from nnexec.ops.definitions import dense_forms, ssd
 from nnexec.ops.definitions.window import Padding
 from nnexec.ops.node import Activation
 from nnexec.tflite.builtin import Builtin, Named, fields, fused_activation, own_options
@@ -11,6 +12,8 @@ from nnexec.tflite.codes import TensorType
 from nnexec.tflite.custom import CUSTOM, custom_type, flex_map, flex_numbers
 from nnexec.tflite.flatbuffer import Table
 
+_SHUFFLED_FORMAT = 1
+_MICROSCALED_SPECS = "int2_fp32_int4_e8m0_drq", "cint2_fp32_int4_e8m0_drq"
 _BASIC_KERNEL = 1
 
 
@@ -57,12 +60,28 @@ def _pool(options: Table) -> Named:
 
 
 def _fully_connected(options: Table) -> Named:
-    if options.weights_format:
-        raise UnsupportedError("shuffled weights")
-    if options.quant_spec:
-        raise UnsupportedError("a quant_spec")
+    if options.weights_format not in (0, 0 if options.quant_spec else _SHUFFLED_FORMAT):
+        raise UnsupportedError(f"weights format {options.weights_format}")
     shared = fused_activation(options) | _sums(options) | _dynamic_range(options)
-    return shared | {"keep_dims": options.keep_num_dims}
+    return shared | {"keep_dims": options.keep_num_dims} | _quant_spec(options.quant_spec)
+
+
+def _quant_spec(stored: bytes) -> Named:
+    if not stored:
+        return {}
+    spec = flex_map(stored)
+    if (name := spec.get("spec")) not in _MICROSCALED_SPECS:
+        raise UnsupportedError(f"the quant_spec {name!r:.80}")
+    (dilation,) = flex_numbers(spec, {"act_dilation": math.nan}).values()  # it has no default
+    return {"dilation": dilation, "is_centered": name == _MICROSCALED_SPECS[1]}
+
+
+def _dense_form(operator: Table) -> Builtin | None:
+    options = own_options(operator, "FullyConnectedOptions")
+    if not (options and (options.quant_spec or options.weights_format)):
+        return None
+    entry = dense_forms.SHUFFLED if options.weights_format else dense_forms.MICROSCALED
+    return Builtin("FullyConnectedOptions", _fully_connected, entry=entry)
 
 
 def _resize(options: Table) -> Named:
@@ -133,7 +152,7 @@ BUILTINS = {
     "EMBEDDING_LOOKUP_SPARSE": Builtin(
         "EmbeddingLookupSparseOptions", fields(combiner="combiner"), "data data shape data data"
     ),
-    "FULLY_CONNECTED": Builtin("FullyConnectedOptions", _fully_connected),
+    "FULLY_CONNECTED": Builtin("FullyConnectedOptions", _fully_connected, variant=_dense_form),
     "L2_POOL_2D": Builtin("Pool2DOptions", _pool),
     "LSH_PROJECTION": Builtin("LSHProjectionOptions", fields(type="type")),
     "LSTM": Builtin("LSTMOptions", _lstm, variant=_basic_lstm),

@@ -8,6 +8,7 @@ from unittest import mock
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as theirs
+from flatbuffers import flexbuffers
 
 import nnexec
 from nnexec.ops.validation import file_form
@@ -18,6 +19,7 @@ from nnexec.tflite.operators import BUILTINS, EMPTY_TABLE
 from nnexec.tflite.schema import TABLES
 from tests.support.writer import Operator, Tensor, constant, options_table, subbyte, write
 
+OTHER_SPEC = bytes(flexbuffers.Dumps({"spec": "other"}))
 SUPPORTED = [
     name for name in OPERATORS.values() if file_form(BUILTINS.get(name, Builtin()).entry or name)
 ]
@@ -140,7 +142,7 @@ def test_the_known_versions_are_the_newest_that_litert_has(oracle):
 @pytest.mark.parametrize(
     ("weights", "options", "words"),
     [
-        (constant([[1]], np.int8, 1), {"quant_spec": b"spec"}, "FULLY_CONNECTED with a quant_spec"),
+        (constant([[1]], np.int8, 1), {"quant_spec": OTHER_SPEC}, "with the quant_spec 'other'"),
         (Tensor((1, 1), fields={"external_buffer": 1}), {}, "float32 in an external buffer"),
         (Tensor((1, 1), "VARIANT"), {}, "from float32 and variant to float32"),
         (subbyte([[1]], "INT2"), {}, "from float32 and int2 to float32"),

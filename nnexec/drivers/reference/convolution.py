@@ -14,11 +14,10 @@ from nnexec.drivers.reference.embedding import real_rows
 from nnexec.drivers.reference.windows import Tap, taps
 from nnexec.graph import Array
 from nnexec.memory.subbyte import elements
-from nnexec.ops.definitions.convolution import Convolution, FullyConnected
+from nnexec.ops.definitions.convolution import Convolution, FullyConnected, has_real_sums
 from nnexec.ops.definitions.matmul import BatchMatmul
 from nnexec.ops.definitions.window import Window
 from nnexec.ops.node import Activation, AnyNode, Node, Tensor
-from nnexec.ops.types import GROUPED
 
 _DEPTH_AT_ONCE = 256  # taps are gathered until a matrix product is this deep
 _GATHERED_AT_ONCE = 2**20  # values, or one tap's if those are more
@@ -137,7 +136,7 @@ def _multiply(node: AnyNode, a: Array, b: Array) -> Array:
     left, right = node.inputs[:2]
     if dynamic_range.is_dynamic_range(left, right):
         steps, scales = dynamic_range.centered_weights(b, right), dynamic_range.weight_scales(right)
-        return dynamic_range.multiply_rows(a, steps, scales, node.params.asymmetric)
+        return dynamic_range.multiply_rows(_real(a, left), steps, scales, node.params.asymmetric)
     products: Array = _real(a, left) @ _real(b, right)
     return products
 
@@ -169,7 +168,7 @@ def fully_connected(
     node: Node[FullyConnected], rows: Array, weights: Array, bias: Array | None = None
 ) -> Array:
     operand, rows = node.inputs[1].operand, rows.reshape(-1, node.inputs[1].shape[1])
-    if operand.type in GROUPED:
+    if has_real_sums(*node.inputs[:2]):
         return _by_groups(node, rows, weights, bias).reshape(node.output.shape)
     sums = _multiply(node, rows, elements(operand, weights).T)
     return _finish(node, sums, bias).reshape(node.output.shape)

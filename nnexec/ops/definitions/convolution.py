@@ -22,6 +22,7 @@ from nnexec.ops.types import (
     F32,
     FLOATS,
     GROUPED,
+    GROUPED_S16,
     I32,
     I64,
     PER_CHANNEL,
@@ -38,6 +39,7 @@ def _typings(*extra: Typing) -> list[Typing]:
     """Of the input, the weights, the bias and the output, and the same without the bias."""
     biased = [
         (F32, F32, F32, F32),
+        *((kind, F16, bias, kind) for kind in FLOATS for bias in FLOATS),
         (QU8, QU8, I32, QU8),
         *((QS8, weights, I32, QS8) for weights in _INT8_WEIGHTS),
         *((QS16, weights, bias, QS16) for weights in _INT8_WEIGHTS for bias in (I32, I64)),
@@ -77,6 +79,11 @@ class FullyConnected:
     wide_sums: bool = False
     asymmetric: bool = False
     rounds_last: bool = False  # the input's zero point is added before it is rounded
+
+
+def has_real_sums(source: Tensor, weights: Tensor) -> bool:
+    """Whether the weights' scales or zero points are applied before the products are added."""
+    return weights.operand.type in GROUPED and source.dtype != np.int16
 
 
 def _has_wide_sums(arguments: Arguments) -> bool:
@@ -124,6 +131,9 @@ def _check_weights(arguments: Arguments, rank: int, channel_axis: int) -> None:
         )
     if arguments.is_nnapi:
         return
+    if source.dtype == np.int16 and (by := weights.operand.quantization):
+        is_plain = by.block is None and by.zero_points is None
+        require(is_plain, f"its weights, {weights}, need one zero point, and no blocks")
     if bias and bias[0].scale and source.operand.type is QU8:
         product = source.scale * weights.scale
         require(
@@ -267,8 +277,8 @@ def transpose_conv_2d(arguments: Arguments) -> Resolved:
     typings=_typings(
         _OLD_DYNAMIC_RANGE,
         (QU8, QU8, I32, QS16),
-        (QS16, QS16, I32, QS16),
-        (QS16, QS16, I64, QS16),
+        *((QS16, weights, bias, QS16) for weights in (QS16, GROUPED_S16) for bias in (I32, I64)),
+        *((F16, weights, bias, F16) for weights in _INT8_WEIGHTS for bias in FLOATS),
         *((source, weights, bias, source) for source, bias in _BY_GROUPS for weights in GROUPED),
     ),
 )
@@ -291,10 +301,13 @@ def fully_connected(arguments: Arguments) -> Resolved:
     shape = (*rows.shape[:-1], units) if keep_dims else (rows.size // depth, units)
     asymmetric = "asymmetric" in arguments and arguments.flag("asymmetric")
     params = FullyConnected(arguments.activation(), _has_wide_sums(arguments), asymmetric)
-    # LiteRT's kernels for the two ways to write blocks quantize their input differently.
-    if (by := weights.operand.quantization) and by.block:
-        params = replace(params, asymmetric=asymmetric or by.by_size, rounds_last=not by.by_size)
-    if weights.operand.type in GROUPED and rows.is_quantized and "bias" in arguments:
+    by = weights.operand.quantization
+    # LiteRT has a kernel for each of these forms, and they quantize their input differently.
+    if by and by.block and not by.by_size:
+        params = replace(params, rounds_last=True)
+    elif by and (by.by_size or rows.operand.type is F16):
+        params = replace(params, asymmetric=True)
+    if has_real_sums(rows, weights) and rows.is_quantized and "bias" in arguments:
         bias = arguments["bias"]
         require(bias.operand.quantization, f"its bias, {bias}, needs a scale")
     return Resolved(params, [shape], rows.size * units)

@@ -3,14 +3,24 @@
 from nnexec.ops.entry import Arguments, Resolved, litert, nnapi, require, require_rank
 from nnexec.ops.limits import MAX_RANK
 from nnexec.ops.node import QUANT8
-from nnexec.ops.types import F16, FLOATS, GROUPED, I32, PER_CHANNEL, QS8, QU8, STORABLE
+from nnexec.ops.types import (
+    F16,
+    FIXED_SIZE,
+    FLOATS,
+    GROUPED,
+    I32,
+    PER_CHANNEL,
+    QS8,
+    QU8,
+    by_storage,
+)
 
 
 @litert(
     "EMBEDDING_LOOKUP",
     data="lookups values",
     typings=[
-        *((I32, kind, kind) for kind in STORABLE),
+        *by_storage((I32, kind, kind) for kind in FIXED_SIZE),
         *((I32, kind, real) for kind in (QU8, QS8, PER_CHANNEL, *GROUPED) for real in FLOATS),
     ],
 )

@@ -21,7 +21,7 @@ class BatchMatmul:
     data="a b",
     parameters="transpose_a transpose_b asymmetric",
     typings=[
-        *uniform([F32, QS16], 2),
+        *uniform([*FLOATS, QS16], 2),
         *((kind, weights, kind) for kind in (F32, QS8, QS16) for weights in (QS8, PER_CHANNEL)),
         (QS8, QS8, I32),
     ],

@@ -57,8 +57,8 @@ def type_refusal(node: AnyNode) -> str | None:
             "its multiplier is too large" if output_ratios(node).max() >= _MAX_WIDE_RATIO else None
         )
     if is_dynamic_range(source, weights):
-        if weights.dtype.itemsize != 1 or not source.size:
-            return "its dynamic range form needs 8-bit weights and an input that is not empty"
+        if weights.dtype.itemsize != 1 or source.dtype != np.float32 or not source.size:
+            return "its dynamic range form needs 8-bit weights and float32 input that is not empty"
         return depth_refusal(weights, node.output.shape[-1])
     if source.is_quant8 or source.dtype == weights.dtype == np.float32:
         return None

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from itertools import dropwhile
 
 import numpy as np
 
@@ -12,11 +13,13 @@ from nnexec.drivers.native.layers.convolution import type_refusal
 from nnexec.drivers.native.layers.products import as_one_row, by_constant, by_operand
 from nnexec.drivers.native.target import Lowered, Target
 from nnexec.drivers.native.views import broadcast, transpose
-from nnexec.graph import Shape
+from nnexec.graph import Array, Shape
 from nnexec.ops.definitions.convolution import FullyConnected
 from nnexec.ops.node import Activation, AnyNode, Tensor
 from nnexec.ops.tensors import constant, temporary
 from nnexec.program.calls import Call
+
+_MOST_MATRICES = 256  # in a stack of constants; each is a call
 
 
 def _arranged(
@@ -37,9 +40,37 @@ def _is_one_constant(right: Tensor) -> bool:
     return right.value is not None and math.prod(right.shape[:-2]) == 1
 
 
+def _is_constant_stack(node: AnyNode) -> bool:
+    """Whether the left side's matrices meet a few constant ones in turn."""
+    (left, right), batch = node.inputs, node.output.shape[:-2]
+    stack = tuple(dropwhile(lambda size: size == 1, right.shape[:-2]))
+    is_whole = math.prod(left.shape[:-2]) == math.prod(batch) <= _MOST_MATRICES
+    return right.value is not None and is_whole and batch[len(batch) - len(stack) :] == stack
+
+
 def _as_layer(job: Job, left: Tensor, right: Tensor) -> Job:
     params = FullyConnected(Activation.NONE, job.node.params.wide_sums)
     return replace(job, node=replace(job.node, params=params, inputs=(left, right)))
+
+
+def _by_matrix(job: Job, target: Target, left: Tensor, matrix: Array) -> Lowered:
+    weights = constant(job.node.inputs[1], matrix if job.node.params.transpose_b else matrix.T)
+    layer, depth = _as_layer(job, left, weights), left.shape[-1]
+    return by_constant(layer, target, *as_one_row(left.size // depth, depth))
+
+
+def _by_stack(job: Job, target: Target, left: Tensor, matrices: Array) -> Lowered:
+    """A call for each of the left side's matrices, on its share of every operand."""
+    node, images = job.node, math.prod(left.shape[:-2])
+    share = replace(node, outputs=(temporary(node.output, node.output.shape[-2:]),))
+    one = replace(job, node=replace(share, macs=node.macs // images), fused_output=job.outputs[0])
+    rows, calls = temporary(left, left.shape[-2:]), []
+    for image in range(images):
+        name, (call,), _ = _by_matrix(one, target, rows, matrices[image % len(matrices)])
+        operands = tuple(left if each is rows else each for each in call.operands)
+        offsets = tuple(each.nbytes // images * image if each else 0 for each in operands)
+        calls.append(call._replace(operands=operands, offsets=offsets))
+    return Lowered(f"stacked_{name}", calls)
 
 
 def refusal(node: AnyNode) -> str | None:
@@ -48,8 +79,8 @@ def refusal(node: AnyNode) -> str | None:
         return "it sums no products"
     if is_dynamic_range(left, right) and node.params.transpose_a:
         return "its float side is transposed"
-    if left.dtype != right.dtype and not _is_one_constant(right):
-        return "its int8 side is not one constant matrix"
+    if left.dtype != right.dtype and not (_is_one_constant(right) or _is_constant_stack(node)):
+        return "its int8 side is no constant, or is a stack that does not match the other's"
     return type_refusal(node)
 
 
@@ -61,9 +92,11 @@ def batch_matmul(job: Job, target: Target) -> Lowered:
     if math.prod(right.shape[:-2]) == 1:  # every row of every batch meets the same matrix
         batch = ()
     if _is_one_constant(right) and right.dtype != np.int16:
-        matrix = np.asarray(right.value).reshape(right.shape[-2:])
-        layer = _as_layer(job, left, constant(right, matrix if is_flipped else matrix.T))
-        product = by_constant(layer, target, *as_one_row(left.size // depth, depth))
+        product = _by_matrix(job, target, left, np.asarray(right.value).reshape(right.shape[-2:]))
+    elif left.dtype != right.dtype or job.row_codings:
+        product = _by_stack(
+            job, target, left, np.asarray(right.value).reshape((-1, *right.shape[-2:]))
+        )
     else:
         images = math.prod(batch)
         few_rows = suits_dot_products(left.size // images // depth, depth)
