@@ -130,7 +130,7 @@ cdef inline void cast_row(
                 bits = from_float16(bits)
             else:
                 bits = bits << 16
-            store_items(out + 4 * i, bits, 4, count - i)
+            store_up_to(out + 4 * i, bits, 4 * (count - i))
     elif target >= CAST_FLOAT16:
         for i from 0 <= i < count by LANES:
             bits = load(source + 4 * i)

@@ -1,6 +1,6 @@
 # Functions of two float32 tensors. Each takes the reference's steps, in its order.
 
-from libc.math cimport INFINITY, copysign, fabs, floor, fmod, pow, trunc
+from libc.math cimport INFINITY, atan2, copysign, fabs, floor, fmod, pow, trunc
 from libc.stdint cimport INT32_MAX, uint8_t
 
 cdef enum FloatOperation:
@@ -13,11 +13,12 @@ cdef enum FloatOperation:
     FLOAT_MAXIMUM
     FLOAT_MINIMUM
     FLOAT_POW
-    FLOAT_FLOOR_DIV  # this and the next take one item at a time
+    FLOAT_FLOOR_DIV  # this and the rest take one item at a time
     FLOAT_FLOOR_MOD
+    FLOAT_ATAN2
 
 cdef list FLOAT_OPERATIONS = """
-    ADD SUB MUL DIV PRELU SQUARED_DIFFERENCE MAXIMUM MINIMUM POW FLOOR_DIV FLOOR_MOD
+    ADD SUB MUL DIV PRELU SQUARED_DIFFERENCE MAXIMUM MINIMUM POW FLOOR_DIV FLOOR_MOD ATAN2
 """.split()
 
 cdef struct FloatBinaryRecord:
@@ -98,7 +99,7 @@ cdef inline float floor_remainder(double a, double b) noexcept nogil:
     return rest + <float>b if rest != 0 and (b < 0) != (rest < 0) else rest
 
 
-cdef Status divide_float_rows(
+cdef Status combine_float_items(
     const FloatBinaryRecord* record, uint8_t** at, Py_ssize_t count, Py_ssize_t rows
 ) noexcept nogil:
     cdef Py_ssize_t a_step = record.rows.steps[1], b_step = record.rows.steps[2], row, i
@@ -113,6 +114,8 @@ cdef Status divide_float_rows(
             x, y = (<const float*>(a + i * a_step))[0], (<const float*>(b + i * b_step))[0]
             if record.operation == FLOAT_FLOOR_MOD:
                 out[i] = floor_remainder(x, y)
+            elif record.operation == FLOAT_ATAN2:
+                out[i] = atan2(x, y)
             elif y == 0:
                 return DIVISION_BY_ZERO
             else:
@@ -134,7 +137,7 @@ cdef Status float_binary_rows(
     elif record.operation == FLOAT_PRELU:
         combine_float_rows(record, at, count, rows, FLOAT_PRELU)
     elif record.operation >= FLOAT_FLOOR_DIV:
-        return divide_float_rows(record, at, count, rows)
+        return combine_float_items(record, at, count, rows)
     else:
         combine_float_rows(record, at, count, rows, record.operation)
     return OK

@@ -5,6 +5,8 @@ A pointer that a kernel stores without `link` still holds this process's address
 
 import ctypes
 import re
+import zlib
+from itertools import product
 
 import numpy as np
 import pytest
@@ -61,8 +63,8 @@ class SeededDraw(Draw):
 
 def single_operations():
     """Each is a file, its inputs and its driver."""
-    for seed, family in enumerate([*TILED, *PRODUCTS, *OTHERS, *SUBBYTE] * 2):
-        draw = SeededDraw(seed)
+    for family, turn in product([*TILED, *PRODUCTS, *OTHERS, *SUBBYTE], range(2)):
+        draw = SeededDraw(zlib.crc32(family.encode()) + turn)  # a new family changes no other
         drawn = FAMILIES[family](draw, *family.split("-"))
         case = Case(drawn if isinstance(drawn, list) else [drawn], draw.fed)
         yield case.content, case.inputs, "native"
@@ -71,6 +73,7 @@ def single_operations():
         conv_2d(activations((1, 32, 32, 128)), 128, 3),  # integer Winograd
         Operator("FULLY_CONNECTED", [Tensor((1, 40)), Tensor((9, 40)), None], [Tensor((1, 9))]),
         Operator("RFFT2D", [Tensor((3, 1, 50)), ints(1, 64)], [Tensor((), np.complex64)]),
+        Operator("MUL", [activations((9,)), activations((9,))], [activations(())]),
         Operator("ARG_MAX", [Tensor((3, 5), np.int64), ints(1)], [Tensor((), np.int32)]),
         Operator("SOFTMAX", [activations((40, 5))], [Tensor((), np.int8, 2**-8, -128)], beta=1.0),
         Operator("RESIZE_BILINEAR", [Tensor((1, 3, 5, 2)), ints(4, 17)], [Tensor(())]),
@@ -100,6 +103,8 @@ def test_every_kernel(runner, isa):
     for content, inputs, driver in single_operations():
         try:
             model = compiled(content, drivers=[driver], threads=2)
+            if any(step.name == "deferred" for step in model.steps):
+                continue  # a parameter arrives at run time, so Python plans it then
             executable = check_image([runner], model, inputs)
         except nnexec.UnsupportedError:
             continue  # a form that the reference driver takes, or that is packed at run time

@@ -29,6 +29,10 @@ class View(NamedTuple):
         axes = zip(self.shape, self.strides, strict=True)
         return self.start + sum((size - 1) * stride for size, stride in axes if stride < 0)
 
+    @property
+    def is_dense(self) -> bool:
+        return self.strides == strides_of(self.shape, self.tensor.dtype.itemsize)
+
     def sliced(self, slices: Sequence[slice]) -> "View":
         ranges = [range(size)[each] for size, each in zip(self.shape, slices, strict=True)]
         axes = list(zip(ranges, self.strides, strict=True))
@@ -129,7 +133,7 @@ def copy(target: Target, output: View | Tensor, source: View) -> Call:
 
 def in_order(target: Target, source: View) -> tuple[list[Call], Tensor]:
     """A tensor that holds the view's elements in their order, and any call that fills it."""
-    if source.strides == strides_of(source.shape, source.tensor.dtype.itemsize):
+    if source.is_dense:
         return [], source.tensor
     dense = temporary(source.tensor, source.shape)
     return [copy(target, dense, source)], dense

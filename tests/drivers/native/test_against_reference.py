@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import nnexec
 from tests.support.checks import FLOAT_TOLERANCE, assert_same
-from tests.support.strategies import FAMILIES, cases, detectors  # noqa: F401
+from tests.support.strategies import FAMILIES, cases
 
 
 def families(*patterns):
@@ -40,22 +40,26 @@ OTHERS = families(
     "(ADD|SUB|MUL|DIV|POW|PRELU|SQUARED_DIFFERENCE|MAXIMUM|MINIMUM|QUANTIZE)-float32",
     "(.*RELU.*|ELU|HARD_SWISH|ABS|NEG|SQUARE|R?SQRT|EXP|LOG|SIN|COS|LOGISTIC|TANH|GELU)-float32",
     "((MAX|AVERAGE)_POOL_2D|RESIZE_BILINEAR|MEAN|SUM|REDUCE_M..|SOFTMAX)-float32",
-    "(FLOOR.*|CEIL|ROUND|SIGN|ADD_N|CUMSUM|TOPK_V2|REDUCE_PROD)-float32",
+    "(FLOOR.*|CEIL|ROUND|SIGN|ATAN2|ADD_N|CUMSUM|TOPK_V2|REDUCE_PROD)-float32",
     "(LOG_SOFTMAX|L2_NORMALIZATION|LOCAL_RESPONSE_NORMALIZATION)-float32",
     "(REAL|IMAG|COMPLEX_ABS)-complex64",
     "UNIDIRECTIONAL_SEQUENCE_LSTM-(float32|hybrid)",
     "(ADD.*|SUB|MUL|DIV|FLOOR_...|SQUARED_DIFFERENCE|NEG|ABS|SIGN)-(plain_int8|int16|int32|int64)",
     "(BITWISE_XOR|RIGHT_SHIFT)-(plain_int8|int32)",
-    "(MAXIMUM|MINIMUM|MEAN|SUM|REDUCE_.*|CUMSUM|TOPK_V2)-(int32|int64)",
+    "(MAXIMUM|MINIMUM|MEAN|SUM|REDUCE_(M..|PROD)|CUMSUM|TOPK_V2)-(int32|int64)",
     "((NOT_)?EQUAL|(LESS|GREATER)(_EQUAL)?)-(float32|int32|int64|bool)",
     "ARG_M..-(float32|int32|bool)",
     "CAST-(wide|any|float16|uint16|uint32)",
+    "QUANTIZE-int32",
     "DEQUANTIZE-(float16|channels)",
     "(SCATTER_ND|ONE_HOT|ZEROS_LIKE|BITCAST)-drawn",
     "TFLite_Detection_PostProcess-anchored",
     "NON_MAX_SUPPRESSION_V.-.*",
+    "aeq.hadamard_rotation-float32",
+    "(STABLEHLO_(GATHER|PAD)|DILATE)-(float32|float16|int64|int8|complex64)",
+    "STABLEHLO_(ADD|MULTIPLY|SCATTER|REDUCE_WINDOW|SORT)-(float32|int(16|32|64)|plain_uint8|bool)",
     "DYNAMIC_UPDATE_SLICE-.*",
-    "(REDUCE|LOGICAL)_.*-bool",
+    "(REDUCE_A..|LOGICAL_.*)-bool",
     ".*LSTM-int8",
 )
 COMMON = families(
@@ -63,16 +67,20 @@ COMMON = families(
 )
 INEXACT = families(
     "(.*CONV.*|FULLY_CONNECTED|BATCH_MATMUL|.*LSTM)-(float32|hybrid)",
-    "(LOGISTIC|TANH|ELU|GELU|(LOG_)?SOFTMAX)-float32",
+    "(LOGISTIC|TANH|ELU|GELU|(LOG_)?SOFTMAX|STABLEHLO_REDUCE_WINDOW)-float32",
 )
+DECLINED_FORMS = {  # by words of the refusal
+    "NON_MAX_SUPPRESSION_V5": "is not constant",
+    "STABLEHLO_REDUCE_WINDOW": "it is logical",
+    "STABLEHLO_SCATTER": "partly outside",
+    "STABLEHLO_SORT": "several keys",
+}
 
 
 def may_decline(family, case):
     """Whether it has one of the few forms that the native driver may leave to the reference."""
     if not all(array.size for array in case.inputs):
         return True
-    if family.startswith("NON_MAX_SUPPRESSION_V5"):
-        return case.operators[0].inputs[-1].value is None  # its sigma
     if family not in ("BATCH_MATMUL-16x8", "BATCH_MATMUL-hybrid"):
         return False
     (product,) = case.operators
@@ -81,11 +89,11 @@ def may_decline(family, case):
     return not is_one_constant or (family.endswith("hybrid") and product.options["adj_x"])
 
 
-def is_declined(model, inputs):
+def is_declined(model, inputs, cause=""):
     try:
         nnexec.compile(model, drivers=["native"]).run(*inputs)
-    except nnexec.UnsupportedError:
-        return True
+    except nnexec.UnsupportedError as error:
+        return cause in str(error)
     return False
 
 
@@ -96,6 +104,8 @@ def check(family, data, isa):
     expected = reference.run(*case.inputs)
     tolerance = FLOAT_TOLERANCE if family in INEXACT else 0
     declined = may_decline(family, case) and is_declined(model, case.inputs)
+    if cause := DECLINED_FORMS.get(family.partition("-")[0]):
+        declined = declined or is_declined(model, case.inputs, cause)
     drivers = None if declined else ["native"]
     for threads in 1, 2, 3:
         native = nnexec.compile(model, drivers=drivers, threads=threads)
@@ -135,7 +145,10 @@ def test_common_kernels(isa, family, data):
 
 
 @pytest.mark.parametrize("family", [each for each in OTHERS if each not in COMMON])
-@settings(max_examples=settings().max_examples // 10)  # many families share each kernel
+@settings(
+    max_examples=settings().max_examples // 10,  # many families share each kernel
+    suppress_health_check=[*settings().suppress_health_check, HealthCheck.filter_too_much],
+)
 @given(data=st.data())
 def test_other_kernels(isa, family, data):
     check(family, data, isa)

@@ -2,6 +2,7 @@
 
 from itertools import product
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -37,9 +38,24 @@ def test_cast(isa, source):
     check(*(Operator("CAST", [tensor], [Tensor((), each)]) for each in CASTABLE), inputs=[values])
 
 
+@pytest.mark.parametrize("other", [np.float32, np.float16, np.int32, np.int64, np.bool_])
+def test_bfloat16(isa, other):
+    """Each result is widened again, since NumPy knows no NaN in bfloat16."""
+    values, every = telling_values(other), EVERY_HALF.view(ml_dtypes.bfloat16)
+    short = Tensor(values.shape, ml_dtypes.bfloat16)
+    operators = (
+        Operator("CAST", [Tensor(values.shape, other)], [short]),
+        Operator("CAST", [short], [Tensor(())]),
+        Operator("CAST", [Tensor(every.shape, ml_dtypes.bfloat16)], [Tensor((), other)]),
+    )
+    check(*operators, inputs=[values, every])
+
+
 def test_float16_is_quantized_and_dequantized(isa):
     source = Tensor(EVERY_HALF.shape, np.float16)
-    check(Operator("DEQUANTIZE", [source], [Tensor(())]), inputs=[EVERY_HALF])
+    dequantize = Operator("DEQUANTIZE", [source], [Tensor(())])
+    quantize = Operator("QUANTIZE", [source], [Tensor((), np.int8, 0.25, 3)])
+    check(dequantize, quantize, inputs=[EVERY_HALF])
 
 
 def test_int16_is_dequantized_without_a_table(isa):

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
+from nnexec.arithmetic.fixedpoint import to_multiplier
 from nnexec.arithmetic.quantization import spread
-from nnexec.drivers.native.descriptions import coding, flip, read_coding
+from nnexec.drivers.native.descriptions import coding, flip, read_coding, scalings
 from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.layout import Layout, flat, repeating
 from nnexec.drivers.native.lowering.movement import reshape
@@ -13,7 +14,7 @@ from nnexec.drivers.native.table_entries import has_many_scales
 from nnexec.drivers.native.target import Lowered, Target
 from nnexec.drivers.native.views import layout_of, plain_constant, plain_temporary, view
 from nnexec.ops.node import AnyNode, Tensor
-from nnexec.ops.types import F32
+from nnexec.ops.types import F32, I32
 from nnexec.program.calls import Call
 
 _HALVES = ("float16", "bfloat16")
@@ -61,12 +62,24 @@ def bitcast(job: Job, target: Target) -> Lowered:
 
 
 def quantize_refusal(node: AnyNode) -> str | None:
-    fits = node.input.dtype in (np.float32, np.float16) and node.output.is_quantized
+    fits = node.input.dtype in (np.float32, np.float16, np.int32) and node.output.is_quantized
     return None if fits else _converts(node)
+
+
+def _rescale(target: Target, output: Tensor, source: Tensor) -> Call:
+    """As a product with 1."""
+    one = plain_constant(I32, np.ones((), np.int32))
+    layout = Layout(output.size, (output.dtype.itemsize, 4, 0), [])
+    codings = read_coding(source), read_coding(one), coding(output)
+    by = scalings(to_multiplier(source.scale / output.scale))
+    kernel = target.kernels.IntegerBinary(layout, "MUL", *codings, by)
+    return Call(kernel, (output, source, one), output.size)
 
 
 def quantize(job: Job, target: Target) -> Lowered:
     source, output, calls = job.node.input, job.node.output, []
+    if source.dtype == np.int32:
+        return Lowered("quantize", [_rescale(target, output, source)])
     if source.dtype == np.float16:
         source = plain_temporary(F32, source.shape)
         calls = _cast(target, source, job.node.input)

@@ -20,7 +20,7 @@ _CYCLES = {  # for an element
     **dict.fromkeys(["ELU", "EXP", "LOG", "COMPLEX_ABS"], 2),
     **dict.fromkeys(["SIN", "COS"], 30),
 }
-_SLOW_PAIRS = {"POW": 4, "FLOOR_DIV": 5, "FLOOR_MOD": 10}
+_SLOW_PAIRS = {"POW": 4, "FLOOR_DIV": 5, "FLOOR_MOD": 10, "ATAN2": 40}
 _ACTIVATED = ("ADD", "SUB", "MUL", "DIV")
 _WHOLE_POWERS = {2: "SQUARE", 3: "CUBE"}
 _LONG_ROW = 256

@@ -199,10 +199,14 @@ def gather(job: Job, target: Target) -> Lowered:
     return Lowered("gather", [Call(kernel, (output, source, indices), 20 * slices)])
 
 
+def copy_unless_in_place(target: Target, output: Tensor, source: Tensor) -> Call:
+    keep = target.kernels.Copy(flat(output, source), may_be_in_place=True)
+    return Call(keep, (output, source), output.nbytes / 16)
+
+
 def dynamic_update_slice(job: Job, target: Target) -> Lowered:
     (source, update, starts), output = job.node.inputs, job.node.output
-    keep = target.kernels.Copy(flat(output, source), may_be_in_place=True)
-    calls = [Call(keep, (output, source), output.nbytes / 16)]
+    calls = [copy_unless_in_place(target, output, source)]
     if update.size:
         whole = view(output)
         layout = layout_of(whole._replace(shape=update.shape), view(update))

@@ -27,7 +27,10 @@ def select(job: Job, target: Target) -> Lowered:
         table = requantize(every_value(source), source, output).astype(output.dtype)
         kernel = target.kernels.LookUp(flat(choices[k], source), table)
         rescales.append(Call(kernel, (choices[k], source), source.size / 3))
-    sources = [view(condition, node.params), *map(view, choices)]
+    sources = [
+        view(condition, node.params),
+        *(view(k, k.shape if k.size > 1 else ()) for k in choices),
+    ]
     return Lowered("select", rescales + _choose(target, output, sources))
 
 

@@ -1,4 +1,4 @@
-"""The Fourier transform of float32 rows, and the parts of complex64 numbers."""
+"""The Fourier and Hadamard transforms of float32 rows, and the parts of complex64 numbers."""
 
 import math
 
@@ -29,6 +29,13 @@ def spectrum(job: Job, target: Target) -> Lowered:
     kernel = target.kernels.RealSpectrum(rows, width, length, twiddles)
     cycles = rows * length * math.log2(length) / 2
     return Lowered("rfft", [Call(kernel, (node.output, node.input), cycles)])
+
+
+def hadamard_rotation(job: Job, target: Target) -> Lowered:
+    node, (length,) = job.node, job.node.params
+    kernel = target.kernels.Hadamard(node.input.size // length, length, 1 / math.sqrt(length))
+    cycles = node.input.size * length.bit_length() / 8
+    return Lowered("hadamard", [Call(kernel, (node.output, node.input), cycles)])
 
 
 def part_refusal(node: AnyNode) -> str | None:

@@ -34,9 +34,10 @@ from nnexec.drivers.native.lowering import (
     pairs,
     ranking,
     reduction,
-    scattering,
     selection,
     spectral,
+    window_reduction,
+    windows,
     wrapping,
 )
 from nnexec.drivers.native.refusals import (
@@ -104,6 +105,7 @@ ROWS = (
     Row("UNIDIRECTIONAL_SEQUENCE_LSTM", float_lstm.sequence_lstm, float_lstm.refusal),
     Row("QUANTIZED_SEQUENCE_LSTM", integer_lstm.sequence_lstm, integer_lstm.refusal),
     Row("RFFT2D", spectral.spectrum, spectral.spectrum_refusal),
+    Row("HADAMARD_ROTATION", spectral.hadamard_rotation, not_float32),
     # Functions of one tensor
     Row(TABLE, elementwise.table),
     Row(REQUANTIZE, conversion.requantize),
@@ -126,7 +128,8 @@ ROWS = (
     Row("EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL", pairs.pair, pairs.pair_refusal),
     Row("LOGICAL_OR LOGICAL_AND", pairs.pair, pairs.pair_refusal),
     Row("POW", floats.power, not_float32),
-    Row("ADD_N", wrapping.add_n, wrapping.add_n_refusal),
+    Row("ATAN2", floats.pair, not_float32),
+    Row("ADD_N STABLEHLO_ADD STABLEHLO_MULTIPLY", wrapping.fold, wrapping.sum_refusal),
     Row("SELECT SELECT_V2", selection.select, selection.select_refusal),
     Row("ONE_HOT", selection.one_hot, selection.select_refusal),
     # Images
@@ -145,6 +148,8 @@ ROWS = (
     Row("CUMSUM", reduction.cumsum, reduction.cumsum_refusal),
     Row("ARGMAX ARGMIN", ranking.arg_extreme, ranking.arg_refusal),
     Row("TOPK_V2", ranking.top_k, ranking.refusal),
+    Row("STABLEHLO_SORT", ranking.sort, ranking.sort_refusal),
+    Row("STABLEHLO_REDUCE_WINDOW", window_reduction.reduce, window_reduction.refusal),
     Row(_NORMALIZATIONS, float_reduction.normalize, float_reduction.refusal, when=_on_float32),
     Row("LOCAL_RESPONSE_NORMALIZATION", float_reduction.normalize, float_reduction.refusal),
     Row("SOFTMAX", reduction.normalize, not_quantized),
@@ -168,7 +173,10 @@ ROWS = (
     Row("SPACE_TO_DEPTH SPACE_TO_BATCH_ND", movement.from_space),
     Row("GATHER GATHER_ND", movement.gather),
     Row("DYNAMIC_UPDATE_SLICE", movement.dynamic_update_slice),
-    Row("SCATTER_ND", scattering.scatter_nd, scattering.scatter_nd_refusal),
+    Row("SCATTER_ND", windows.scatter_nd, wrapping.sum_refusal),
+    Row("STABLEHLO_SCATTER", windows.scatter, windows.scatter_refusal),
+    Row("STABLEHLO_GATHER", windows.gather),
+    Row("STABLEHLO_PAD", window_reduction.pad),
 )
 
 
@@ -192,11 +200,9 @@ def _row(node: AnyNode) -> Row:
 
 
 def refusal(node: AnyNode) -> str | None:
-    tensors = *node.inputs, *node.outputs
     if node.type not in ROWS_BY_TYPE:
+        tensors = *node.inputs, *node.outputs
         return f"it has no kernel for {tensors[0].operand.type.label}" if tensors else "it has none"
-    if any(tensor.dtype.hasobject for tensor in tensors):
-        return "it has no kernel for strings"
     return _row(node).unless(node)
 
 

@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 
 from nnexec.arithmetic.fixedpoint import clamp_range
+from nnexec.drivers.native.descriptions import stored
 from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.layout import Layout, flat
 from nnexec.drivers.native.lowering.movement import reshape
-from nnexec.drivers.native.refusals import not_among
 from nnexec.drivers.native.target import Lowered, Target
 from nnexec.ops.node import Activation, AnyNode, Tensor
 from nnexec.ops.types import I8, I16, I32, I64
 from nnexec.program.calls import Call
 
 ONLY_PLAIN = ("FLOOR_DIV", "FLOOR_MOD", "BITWISE_XOR", "RIGHT_SHIFT")
+_ON_BOOLS = {"ADD": "MAXIMUM", "MUL": "MINIMUM"}
 _UNARY = ("ABS", "NEG", "SIGN")
 _OPERATIONS = (*ONLY_PLAIN, *_UNARY, "ADD", "SUB", "MUL", "DIV", "SQUARED_DIFFERENCE")
 
@@ -47,29 +48,38 @@ def unary(job: Job, target: Target) -> Lowered:
     return Lowered(node.type.lower(), [call])
 
 
-def combiner_refusal(output: Tensor) -> str | None:
-    return not_among(output, np.float32, np.int8, np.int16, np.int32, np.int64)
+def combiner_refusal(name: str, output: Tensor) -> str | None:
+    is_bounded = name in ("MAXIMUM", "MINIMUM")
+    fits = output.dtype.kind in "bi" or output.dtype in (np.uint8, np.float32)
+    fits |= output.dtype.kind == "u" and not is_bounded  # the sign changes no bit of these
+    return None if fits and not output.operand.bits else f"it is on {output.operand.label}"
 
 
 def combiner(target: Target, layout: Layout, name: str, output: Tensor) -> Any:
-    """ADD, MUL, MAXIMUM or MINIMUM, with no clamp and with no NaN lost."""
+    """ADD, MUL, MAXIMUM or MINIMUM of stored values, with no clamp and with no NaN lost."""
     if output.dtype == np.float32:
         return target.kernels.FloatBinary(layout, name, -math.inf, math.inf, True)
+    if output.dtype == bool:
+        name = _ON_BOOLS.get(name, name)
+    if name in ("MAXIMUM", "MINIMUM") and output.dtype.itemsize < 4:
+        return target.kernels.IntegerBinary(layout, name, *[stored(output)] * 3)
     limits = np.iinfo(f"i{output.dtype.itemsize}")
     return target.kernels.WrappingArithmetic(layout, name, limits.min, limits.max)
 
 
-def add_n_refusal(node: AnyNode) -> str | None:
-    return not_among(node.output, np.float32, np.int32, np.int64)
+def sum_refusal(node: AnyNode) -> str | None:
+    return combiner_refusal("ADD", node.output)
 
 
-def add_n(job: Job, target: Target) -> Lowered:
+def fold(job: Job, target: Target) -> Lowered:
+    """ADD_N, or StableHLO's sum or product of two tensors."""
     (first, *others), output = job.node.inputs, job.node.output
     if not others:
         return reshape(job, target)
-    add = combiner(target, flat(output, output, output), "ADD", output)
+    name = "MUL" if job.node.type == "STABLEHLO_MULTIPLY" else "ADD"
+    combine = combiner(target, flat(output, output, output), name, output)
     calls = [
-        Call(add, (output, output if k else first, part), output.size / 3)
+        Call(combine, (output, output if k else first, part), output.size / 3)
         for k, part in enumerate(others)
     ]
-    return Lowered("add_n", calls)
+    return Lowered(name.lower(), calls)

@@ -32,7 +32,7 @@ def variables(node: AnyNode) -> set[Tensor] | None:
         return None
     found = {each for each in node.inputs if each.value is None or each.size != 1}
     found, output = found or {node.input}, node.output
-    if has_many_scales(output) or output.dtype.itemsize > 8 or output.dtype.hasobject:
+    if has_many_scales(output) or output.dtype.itemsize > 8:
         return None
     fits = all(each.size == output.size for each in found)
     return found if fits else None
