@@ -299,7 +299,8 @@ cdef class BoundProgram:
                 elif status == LOOP_TIMED_OUT:
                     raise self._loop_error(last.step, run.loop_seconds)
                 else:
-                    raise self._kernel_error(last.step, FAULTS[status])
+                    places = [<size_t>locate(&walk, &last.operands[k]) for k in range(MAX_OPERANDS)]
+                    raise self._kernel_error(last.step, FAULTS[status], walk.position - 1, places)
         finally:
             restore_mode(&callers)
 

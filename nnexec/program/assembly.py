@@ -42,6 +42,7 @@ class Assembler:
         self.calls = [call for step in self.steps for call in kernel_calls(step.calls)]
         self.instructions: list[Instruction] = []
         self.host_calls: list[HostCall] = []
+        self.explained: dict[int, Call] = {}  # by the position of its instruction
         self.constants: dict[Tensor, TensorBuffer] = {}
         self._numbers = {step: k for k, step in enumerate(self.steps)}
         self._labels: dict[Label, int] = {}
@@ -123,6 +124,8 @@ class Assembler:
             operands.append(self._operand(tensor, offset, stride) if tensor else _UNUSED)
             if not kernel.exact_reads >> k & 1:
                 self._padded.add(operands[-1][0])
+        if call.explain:
+            self.explained[len(self.instructions)] = call
         tasks = max(min(self._tasks(call), kernel.units), 1)
         self.instructions.append(
             Instruction(Opcode.CALL, number, 0, kernel.units, operands, kernel.addresses, tasks)

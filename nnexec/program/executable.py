@@ -1,8 +1,11 @@
 """A plan made ready to run. kernels/host/executable.pxi runs it."""
 
+import ctypes
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from nnexec._kernels.call import Arena, BoundProgram, TensorBuffer, WrongGuess
 from nnexec.errors import DeadlineError, ExecutionError, NnexecError, OutputShape
@@ -53,7 +56,7 @@ class Executable(BoundProgram):
         self.steps, self.arena_bytes = assembler.steps, layout.size
         self.is_guess = any(step.checks_guess for step in self.steps)
         self.constants = list(assembler.constants.values())
-        self._host_calls = assembler.host_calls
+        self._host_calls, self._explained = assembler.host_calls, assembler.explained
         self.layout: Layout | None = layout
         derived = [k for k in assembler.constants if k.value is None]
         self.held_bytes = sum(step.held_bytes for step in self.steps)
@@ -75,7 +78,19 @@ class Executable(BoundProgram):
         memory = _ArenaMemory(self.layout, arena)
         return [call.bind(memory) for call in self._host_calls]
 
-    def _kernel_error(self, number: int, cause: str) -> Exception:
+    def _kernel_error(
+        self, number: int, cause: str, position: int, addresses: list[int]
+    ) -> Exception:
+        """`addresses` are those of the operands of the instruction at `position`."""
+        if (call := self._explained.get(position)) and call.explain:
+            slot, check = call.explain
+            tensor = call.operands[slot]
+            assert tensor
+            content = ctypes.string_at(addresses[slot], tensor.nbytes)
+            try:
+                check(np.frombuffer(content, tensor.dtype).reshape(tensor.shape))
+            except ExecutionError as error:
+                cause = str(error)
         return self._host_error(number, ExecutionError(f"{self.steps[number].nodes[-1]}: {cause}"))
 
     def _host_error(self, number: int, error: Exception) -> Exception:

@@ -138,7 +138,9 @@ def test_whoever_else_reads_packed_weights_gets_their_values():
 def test_a_lookup_outside_the_table_is_an_error(index):
     inputs = [Tensor((1,), np.int32), blocks(np.ones((3, 32), int))]
     model = compiled(write(Operator("EMBEDDING_LOOKUP", inputs, [Tensor(())])), drivers=["native"])
-    with pytest.raises(nnexec.ExecutionError, match=r"EMBEDDING_LOOKUP.*index"):
+    with pytest.raises(
+        nnexec.ExecutionError, match=rf"LOOKUP.*'t0', has {index} at \[0\].* 0 to 2"
+    ):
         model.run(np.int32([index]))
 
 

@@ -8,6 +8,7 @@ from unittest import mock
 import numpy as np
 
 import nnexec
+from nnexec.memory.subbyte import is_packed
 from nnexec.runtime.signatures import ends
 from nnexec.tflite.flatbuffer import SCALARS, VECTORS, Table
 from nnexec.tflite.schema import TABLES
@@ -54,7 +55,8 @@ def _places(content):
         model = nnexec.load(content)
     for operand in (each for graph in model.subgraphs for each in graph.operands):
         if (value := operand.value) is not None and 0 <= value.ctypes.data - base < len(content):
-            add("constant", value.ctypes.data - base, value.dtype, value.size)
+            dtype = np.uint8 if is_packed(value) else value.dtype
+            add("constant", value.ctypes.data - base, dtype, value.size)
     return [list(each) for each in places.values()]
 
 

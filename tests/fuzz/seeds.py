@@ -3,6 +3,7 @@
 from hypothesis import Phase, given, settings
 
 from tests.builder.test_mutations import form
+from tests.runtime import seeds as runtime_seeds
 from tests.support.strategies import FAMILIES, cases
 from tests.support.vectors import all_cases, one_of_each
 from tests.support.writer import Graph, Operator, Tensor, constant, write, write_graphs
@@ -46,7 +47,9 @@ def files(shared, stride=1):
     """Each with its name and its inputs."""
     families, count = list(FAMILIES)[::stride], 5 if stride == 1 else 2
     found = [*(each for family in families for each in _drawn(family, count)), *_written()]
+    found += runtime_seeds.files()
     paths = sorted((shared / "models").rglob("*.tflite"))
+    paths += sorted((shared / "cases").glob("*.tflite"))
     small = [path for path in paths if path.stat().st_size <= _MOST_FILE_BYTES]
     return found + [(path.name, path.read_bytes(), []) for path in small]
 

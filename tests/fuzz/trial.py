@@ -16,6 +16,8 @@ def filled(shape, dtype):
     """Any bytes for quantized types, and small numbers for those that may be indices."""
     if (size := math.prod(filter(None, shape))) * dtype.itemsize > LIMITS.tensor_bytes:
         return np.zeros(1, dtype)
+    if dtype.hasobject:
+        return np.resize(np.array([b"a b c", b"", b"fir"], object), shape)
     if dtype.kind in "iu" and dtype.itemsize <= 2:
         return _NOISE.view(dtype)[: math.prod(shape)].reshape(shape)
     return np.resize((_NOISE[:size] % 3).astype(dtype), shape)
@@ -24,7 +26,7 @@ def filled(shape, dtype):
 def _is_exact(model):
     """Float sums are taken in each driver's own order."""
     operands = (each for graph in model.subgraphs for each in graph.operands)
-    return not any(each.type.is_tensor and each.dtype.kind == "f" for each in operands)
+    return not any(each.type.is_tensor and "float" in each.type.dtype_name for each in operands)
 
 
 class Trial:

@@ -23,9 +23,11 @@ def real(rng, old):
 def damaged(rng, array):
     """A copy with another value in one element, or in all."""
     array = np.array(array)
-    if array.size:
+    if array.size and array.dtype.kind in "OSU":
+        array.flat[rng.randrange(array.size)] = rng.choice([b"", b"\0", b" a  b " * 50])
+    elif array.size:
         at = rng.randrange(array.size)
-        new = (real if array.dtype.kind in "fc" else integer)(rng, array.flat[at].item())
+        new = (integer if array.dtype.kind in "iub" else real)(rng, array.flat[at].item())
         with np.errstate(all="ignore"):
             array.flat[at if rng.random() < 0.85 else slice(None)] = np.array(new).astype(
                 array.dtype

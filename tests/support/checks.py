@@ -16,7 +16,7 @@ def assert_same(actual, expected, tolerance=0, names=None):
     for name, ours, theirs in zip(names or range(len(expected)), actual, expected, strict=True):
         where = f"tensor {name}"
         np.testing.assert_equal((ours.dtype, ours.shape), (theirs.dtype, theirs.shape), where)
-        if ours.tobytes() == theirs.tobytes():
+        if ours.tobytes() == theirs.tobytes() or (ours.dtype.hasobject and (ours == theirs).all()):
             continue
         if ours.dtype.kind == "f" and tolerance:
             bound = tolerance * np.abs(theirs).max(initial=0, where=np.isfinite(theirs))

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from nnexec.drivers.reference.checks import check_indices
 from nnexec.drivers.reference.driver import implements
 from nnexec.graph import Array
+from nnexec.ops.checks import check_indices
 from nnexec.ops.definitions.window import Axis, Window
 from nnexec.ops.node import Node
 

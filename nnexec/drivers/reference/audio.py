@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from nnexec.drivers.reference.checks import check_data
 from nnexec.drivers.reference.driver import implements
 from nnexec.graph import Array
+from nnexec.ops.checks import check_data
 from nnexec.ops.definitions.audio import Mfcc, Spectrogram
 from nnexec.ops.node import Node
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nnexec.drivers.reference.checks import check_data
 from nnexec.graph import Array
+from nnexec.ops.checks import check_data
 from nnexec.ops.node import AnyNode
 
 # From the pending boxes' scores and their overlaps with the last choice: new scores, and who stays.

@@ -13,10 +13,10 @@ from nnexec.drivers.reference.boxes import (
     move_boxes,
     suppress,
 )
-from nnexec.drivers.reference.checks import check_data, check_indices, is_first
 from nnexec.drivers.reference.driver import implements
 from nnexec.drivers.reference.reals import on_reals
 from nnexec.graph import Array
+from nnexec.ops.checks import check_data, check_indices, is_first
 from nnexec.ops.definitions.detection import Kernel, Postprocessing, Proposals, Suppression
 from nnexec.ops.node import AnyNode, Node
 

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from nnexec.arithmetic.dynamic_range import is_dynamic_range, stored_weights
 from nnexec.arithmetic.quantization import dequantize
-from nnexec.drivers.reference.checks import check_indices
 from nnexec.drivers.reference.driver import implements
 from nnexec.graph import Array, Quantization
 from nnexec.memory.subbyte import elements
+from nnexec.ops.checks import check_indices
 from nnexec.ops.node import AnyNode, Tensor
 
 

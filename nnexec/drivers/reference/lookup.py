@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from nnexec.drivers.reference.checks import check_data, check_indices
 from nnexec.drivers.reference.driver import implements
 from nnexec.drivers.reference.farmhash import fingerprint64
 from nnexec.drivers.reference.randomness import draw_classes
 from nnexec.graph import Array
+from nnexec.ops.checks import check_data, check_indices
 from nnexec.ops.definitions.lookup import Aggregation, Projection
 from nnexec.ops.node import AnyNode, Node
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from nnexec.arithmetic.quantization import dequantize
-from nnexec.drivers.reference.checks import check_data
 from nnexec.drivers.reference.driver import implements
 from nnexec.graph import Array
+from nnexec.ops.checks import check_data
 from nnexec.ops.definitions.quantizer import Rotation, Verification
 from nnexec.ops.node import Node
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nnexec.drivers.reference.checks import check_data
 from nnexec.drivers.reference.driver import implements
 from nnexec.drivers.reference.philox import random_fractions, random_words
 from nnexec.graph import Array
+from nnexec.ops.checks import check_data
 from nnexec.ops.node import AnyNode, Node
 
 _LEAST_FRACTION = np.float32(1e-7)  # whose logarithm is taken

@@ -7,10 +7,10 @@ import numpy as np
 
 from nnexec.arithmetic.fixedpoint import round_away
 from nnexec.drivers.reference.boxes import check_boxes
-from nnexec.drivers.reference.checks import check_data, check_indices
 from nnexec.drivers.reference.driver import implements
 from nnexec.drivers.reference.reals import on_reals
 from nnexec.graph import Array
+from nnexec.ops.checks import check_data, check_indices
 from nnexec.ops.definitions.regions import Regions
 from nnexec.ops.node import AnyNode, Node
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from nnexec.drivers.reference.checks import check_data, check_indices, is_first
 from nnexec.drivers.reference.driver import implements
 from nnexec.graph import Array
+from nnexec.ops.checks import check_data, check_indices, is_first
 from nnexec.ops.definitions.sparse import Level
 from nnexec.ops.node import Node
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from nnexec.drivers.reference.boxes import best_first, overlaps_of
-from nnexec.drivers.reference.checks import check_data
 from nnexec.drivers.reference.driver import implements
 from nnexec.drivers.reference.reals import on_reals
 from nnexec.graph import Array
+from nnexec.ops.checks import check_data
 from nnexec.ops.definitions.ssd import POSTPROCESS, Detector
 from nnexec.ops.node import Node
 

@@ -11,10 +11,10 @@ from itertools import islice
 import numpy as np
 
 from nnexec.drivers.reference.boxes import overlaps_of
-from nnexec.drivers.reference.checks import check_data
 from nnexec.drivers.reference.driver import implements
 from nnexec.drivers.reference.libm import expf
 from nnexec.graph import Array
+from nnexec.ops.checks import check_data
 from nnexec.ops.node import AnyNode
 
 

@@ -1,5 +1,7 @@
 """EMBEDDING_LOOKUP."""
 
+from functools import partial
+
 import numpy as np
 
 from nnexec.arithmetic.dynamic_range import is_dynamic_range, is_mislabelled, weight_scales
@@ -8,6 +10,7 @@ from nnexec.drivers.native.layers.sharing import shared
 from nnexec.drivers.native.target import Lowered, Target
 from nnexec.graph import Shape
 from nnexec.memory.subbyte import is_packed
+from nnexec.ops.checks import check_indices
 from nnexec.ops.node import AnyNode, Tensor
 from nnexec.ops.tensors import constant
 from nnexec.program.calls import Call
@@ -50,10 +53,7 @@ def _gather(target: Target, output: Tensor, table: Tensor, indices: Tensor) -> C
     return Call(kernel, (output, table, indices), 20 * indices.size + output.nbytes / 16)
 
 
-def lookup(job: Job, target: Target) -> Lowered:
-    (indices, table), output = job.node.inputs, job.node.output
-    if not (table.operand.quantization and is_dynamic_range(output, table)):
-        return Lowered("gather", [_gather(target, output, table, indices)])
+def _dequantize(target: Target, output: Tensor, table: Tensor, indices: Tensor) -> Call:
     bits, stored, (block_rows, block_length) = _bits(table), weight_scales(table), _block(table)
     flip = (table.dtype == np.int8 or is_mislabelled(table)) << bits - 1
     form = {
@@ -70,4 +70,12 @@ def lookup(job: Job, target: Target) -> Lowered:
     if table.value is not None:
         table = constant(table, table.value.view(table.dtype))
     operands = output, table, indices, constant(output, scales)
-    return Lowered("dequantize_lookup", [Call(kernel, operands, output.size / 2)])
+    return Call(kernel, operands, output.size / 2)
+
+
+def lookup(job: Job, target: Target) -> Lowered:
+    node, (indices, table) = job.node, job.node.inputs
+    is_real = table.operand.quantization and is_dynamic_range(node.output, table)
+    call = (_dequantize if is_real else _gather)(target, node.output, table, indices)
+    explain = 2, partial(check_indices, node, "lookups", count=table.shape[0])
+    return Lowered("dequantize_lookup" if is_real else "gather", [call._replace(explain=explain)])
