@@ -67,8 +67,7 @@ def _cut(
         elif single in subgraph.on_strings:
             pieces.append(_ON_STRINGS.get(kind, StringOperation)(planner, subgraph, single))
         elif single.entry.data_dependent and kind not in (READ, ASSIGN):
-            reads = [k for k in dict.fromkeys(single.operation.inputs) if k not in subgraph.fixed]
-            pieces.append(Immediate(planner, subgraph, single, reads))
+            pieces.append(Immediate(planner, subgraph, single))
         else:
             pieces.append(_segment(planner, subgraph, group, needed, parameters_of(single)))
         needed.update(pieces[-1].reads)
