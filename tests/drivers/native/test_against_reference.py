@@ -52,6 +52,7 @@ OTHERS = families(
     "CAST-(wide|any|float16|uint16|uint32)",
     "QUANTIZE-int32",
     "DEQUANTIZE-(float16|channels)",
+    "(ADD|MUL|STABLEHLO_(ADD|MAXIMUM|SORT))-float16",
     "(SCATTER_ND|ONE_HOT|ZEROS_LIKE|BITCAST)-drawn",
     "TFLite_Detection_PostProcess-anchored",
     "NON_MAX_SUPPRESSION_V.-.*",

@@ -32,7 +32,7 @@ def cast_refusal(node: AnyNode) -> str | None:
     return None if fits and not node.output.operand.bits else _converts(node)
 
 
-def _cast(target: Target, output: Tensor, source: Tensor) -> list[Call]:
+def cast_calls(target: Target, output: Tensor, source: Tensor) -> list[Call]:
     """A 16-bit float comes and goes by way of float32."""
     names = source.dtype.name, output.dtype.name
     if "float32" not in names and not set(names).isdisjoint(_HALVES):
@@ -42,7 +42,7 @@ def _cast(target: Target, output: Tensor, source: Tensor) -> list[Call]:
 
 def _cast_through_float32(target: Target, output: Tensor, source: Tensor) -> list[Call]:
     reals = plain_temporary(F32, source.shape)
-    return _cast(target, reals, source) + _cast(target, output, reals)
+    return cast_calls(target, reals, source) + cast_calls(target, output, reals)
 
 
 def cast(job: Job, target: Target) -> Lowered:
@@ -52,7 +52,7 @@ def cast(job: Job, target: Target) -> Lowered:
     if saturates and source.dtype == np.int32 and output.dtype == np.uint8:
         # NNAPI's only cast between integers. The kernel would wrap them, but it saturates floats.
         return Lowered("cast", _cast_through_float32(target, output, source))
-    return Lowered("cast", _cast(target, output, source))
+    return Lowered("cast", cast_calls(target, output, source))
 
 
 def bitcast(job: Job, target: Target) -> Lowered:
@@ -82,7 +82,7 @@ def quantize(job: Job, target: Target) -> Lowered:
         return Lowered("quantize", [_rescale(target, output, source)])
     if source.dtype == np.float16:
         source = plain_temporary(F32, source.shape)
-        calls = _cast(target, source, job.node.input)
+        calls = cast_calls(target, source, job.node.input)
     kernel = target.kernels.Quantize(flat(output, source), output.scale, coding(output))
     return Lowered("quantize", [*calls, Call(kernel, (output, source), output.size)])
 
@@ -96,7 +96,7 @@ def dequantize(job: Job, target: Target) -> Lowered:
     """With many scales, the stored values become floats, and the rest is done in place."""
     source, output, kernels = job.node.input, job.node.output, target.kernels
     if not has_many_scales(source):
-        return Lowered("dequantize", _cast(target, output, source))
+        return Lowered("dequantize", cast_calls(target, output, source))
     assert source.operand.quantization is not None
     shape, scales, zero_points = spread(source.operand.quantization, source.shape)
     as_stored = read_coding(source) | {"zero_point": flip(source)}

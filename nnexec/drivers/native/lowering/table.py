@@ -1,8 +1,9 @@
 """Which lowering takes an operation, and when it refuses.
 
-A node goes to the first row that names its type and whose `when` holds. That row's `unless` alone
-decides whether the driver refuses the node. Elementwise functions of one 8-bit or int16 tensor
-never get here under their own type: a pass has made them TABLE nodes.
+A node goes to the first row that names its type and whose `when` holds. That row's `unless` decides
+whether the driver refuses the node, but one on 16-bit floats is then tried in float32. Elementwise
+functions of one 8-bit or int16 tensor never get here under their own type: a pass has made them
+TABLE nodes.
 """
 
 from collections.abc import Callable
@@ -28,6 +29,7 @@ from nnexec.drivers.native.lowering import (
     float_lstm,
     float_reduction,
     floats,
+    halves,
     image,
     integer_lstm,
     movement,
@@ -203,8 +205,12 @@ def refusal(node: AnyNode) -> str | None:
     if node.type not in ROWS_BY_TYPE:
         tensors = *node.inputs, *node.outputs
         return f"it has no kernel for {tensors[0].operand.type.label}" if tensors else "it has none"
-    return _row(node).unless(node)
+    cause = _row(node).unless(node)
+    return None if cause and halves.may_widen(node) and not refusal(halves.widened(node)) else cause
 
 
 def lower(job: Job, target: Target) -> Lowered:
-    return _row(job.node).lowering(job, target)
+    row = _row(job.node)
+    if halves.may_widen(job.node) and row.unless(job.node):
+        return halves.lower_around(lower, job, target)
+    return row.lowering(job, target)
