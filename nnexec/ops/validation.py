@@ -71,7 +71,8 @@ def operation_lack(subgraph: Subgraph, operation: Operation) -> str | None:
     # A wrong count is the model's fault, which check_wiring reports.
     if not outputs or not form.accepts_count(len(data)):
         return None
-    if form.accepts_types(inputs, outputs) and _stays_narrow(operation.type, *ends):
+    is_known = not any(each.lack for side in ends for each in side)  # a typing may not list all
+    if is_known and form.accepts_types(inputs, outputs) and _stays_narrow(operation.type, *ends):
         # Dynamic range layers subtract it, but quantized layers would not.
         if outputs == [F32] or form.accepts_types(*(list(map(_with_offset, k)) for k in ends)):
             return None

@@ -6,7 +6,6 @@ tensor whose type it gets.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, partial
 
 import numpy as np
 
@@ -14,10 +13,10 @@ from nnexec.graph import Model, Operand, OperandType, Operation, Subgraph
 from nnexec.ops.definitions.control import CALLS, CASE
 from nnexec.ops.definitions.ssd import POSTPROCESS
 from nnexec.ops.limits import MAX_NESTING
-from nnexec.ops.node import QUANTIZED
 from nnexec.ops.types import BOOL8, C64, F16, F32, I32, I64, STORING
 from nnexec.ops.validation import data_inputs, file_form
 from nnexec.tflite.codes import TensorType
+from nnexec.tflite.custom import custom_type
 from nnexec.tflite.flatbuffer import Table
 from nnexec.tflite.operators import BUILTINS
 from nnexec.tflite.schema import TABLES
@@ -37,9 +36,10 @@ _GROUPS: dict[str, tuple[_Source, ...]] = {
     "NON_MAX_SUPPRESSION_V5": (I32, F32, I32),
     "WHERE": (I64,),
     "RFFT2D": (C64,),
-    f"DEQUANTIZE NumericVerify {POSTPROCESS}": (F32,),
+    f"DEQUANTIZE {POSTPROCESS}": (F32,),
 }
 _SOURCES = {name: sources for names, sources in _GROUPS.items() for name in names.split()}
+_SOURCES[custom_type("NumericVerify")] = (F32,)
 _CHOOSERS = ("IF", CASE)  # their first input picks the callee
 _BY_OPTION = ("ARG_MAX", "ARG_MIN", "SHAPE")
 _INDEX_TYPES: dict[int, OperandType] = {TensorType.INT32: I32, TensorType.INT64: I64}
@@ -103,14 +103,12 @@ class _Flow:
         self.operands[number] = operands = list(graph.operands)
         if number not in self.entry_points:
             _copy_types(operands, graph.inputs, arguments)
-        halves = cache(partial(_used_as_float16, graph))
+        halves = _dequantized_to_float16(graph)
         for operation in graph.operations:
             if operation.type in CALLS:
                 results = self._call(graph, operands, operation, depth)
                 _copy_types(operands, operation.outputs, results)
-            elif (sources := _SOURCES.get(operation.type)) and not (
-                operation.type == "DEQUANTIZE" and halves().issuperset(operation.outputs)
-            ):
+            elif (sources := _SOURCES.get(operation.type)) and halves.isdisjoint(operation.outputs):
                 _retype_results(operands, operation, sources)
 
     def _call(
@@ -121,27 +119,29 @@ class _Flow:
         assert form is not None
         data = [operands[k] for k in data_inputs(graph, operation, form)]
         arguments = [k for k in data[operation.type in _CHOOSERS :] if k.subgraph is None]
+        results = [operands[index] for index in operation.outputs]
         numbers = [k for index in operation.inputs if (k := operands[index].subgraph) is not None]
-        for number in numbers:
+        for number in dict.fromkeys(numbers):
             self.follow(number, arguments, depth + 1)
             is_own = number in self.operands and number not in self.entry_points
             if operation.type == CASE and is_own:  # it alone gives its branches its scales too
-                callee, results = self._given[number], [operands[k] for k in operation.outputs]
-                _copy_scales(self.operands[number], callee.inputs, arguments)
-                _copy_scales(self.operands[number], callee.outputs, results)
+                _copy_scales(self.operands[number], self._given[number].inputs, arguments)
+                _copy_scales(self.operands[number], self._given[number].outputs, results)
         if not numbers or (last := numbers[-1]) not in self.operands:
             return []
-        return [self.operands[last][index] for index in self._given[last].outputs]
+        outputs = self._given[last].outputs
+        return [self.operands[last][k] for k in outputs] if len(outputs) == len(results) else []
 
 
-def _used_as_float16(graph: Subgraph) -> set[int]:
-    """The float16 tensors that meet another in an operation that reads them. LiteRT's own kernel
-    dequantizes only to float32, but XNNPACK runs such a graph as it is declared."""
-    found: set[int] = set()
-    for operation in graph.operations:
+def _dequantized_to_float16(graph: Subgraph) -> set[int]:
+    """The results of DEQUANTIZE that an operation on other float16 tensors reads. LiteRT's own
+    kernel would make them float32, but XNNPACK runs such a graph as it is declared."""
+    results = (k for each in graph.operations if each.type == "DEQUANTIZE" for k in each.outputs)
+    declared, found = {k for k in results if graph.operands[k].type is F16}, set()
+    for operation in graph.operations if declared else ():
         halves = {k for k in operation.inputs + operation.outputs if graph.operands[k].type is F16}
         if len(halves) > 1:
-            found |= halves.intersection(operation.inputs)
+            found |= declared.intersection(operation.inputs)
     return found
 
 
@@ -154,7 +154,7 @@ def _copy_types(operands: list[Operand], targets: Sequence[int], like: Sequence[
 def _copy_scales(operands: list[Operand], targets: Sequence[int], like: Sequence[Operand]) -> None:
     for index, source in zip(targets, like, strict=False):
         operand = operands[index]
-        if source.type in QUANTIZED and source.type in STORING.get(_plain(operand.type), ()):
+        if source.type in STORING.get(_plain(operand.type), ())[:2]:  # with one scale, or none
             operands[index] = replace(operand, type=source.type, quantization=source.quantization)
 
 

@@ -12,6 +12,7 @@ from tests.support.writer import Operator, Tensor, constant, subbyte, write
 
 pytestmark = pytest.mark.parametrize("drivers", [["reference"], None], ids=["reference", "default"])
 RNG = np.random.default_rng(0)
+ONE, UNKNOWN_STATE = constant([[1]], np.float32), Tensor((1, 1), "VARIANT", is_variable=True)
 
 
 def ints(values):
@@ -100,6 +101,10 @@ def test_a_lone_string_keeps_its_trailing_nul(drivers, name, shape, others, opti
         (
             Operator("BITCAST", [Tensor((4,), "INT4")], [Tensor((2,), np.int16)]),
             "is int4, which fills no byte",
+        ),
+        (
+            Operator("RNN", [Tensor((1, 1)), *[ONE] * 3, UNKNOWN_STATE], [Tensor((1, 1))]),
+            "RNN from float32 and variant to float32",
         ),
         (
             Operator("QUANTIZE", [Tensor((2,), np.int32)], [Tensor((2,), np.int8, 1)]),

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from nnexec.graph import Shape
-from nnexec.ops.definitions.movement import LIKE_INPUT, require_same_quantization
+from nnexec.ops.definitions.movement import LIKE_INPUT
 from nnexec.ops.definitions.padding import Margins, padded_shape, read_margins, zero_padding_level
 from nnexec.ops.entry import (
     Arguments,
@@ -14,7 +14,6 @@ from nnexec.ops.entry import (
     require,
     require_rank,
 )
-from nnexec.ops.node import QUANTIZED
 from nnexec.ops.types import COPIED_NUMBERS, REALS
 
 _LAYOUT = "|3 nchw: bool = False"
@@ -135,6 +134,9 @@ def from_space(arguments: Arguments) -> Resolved:
     grid = _divided(height, blocks.height, "height"), _divided(width, blocks.width, "width")
     if arguments.type == "SPACE_TO_DEPTH":
         return Resolved(blocks, [(batch, *grid, depth * blocks.height * blocks.width)])
-    if arguments.outputs[0].type in QUANTIZED:  # its margins hold the zero point
-        require_same_quantization(arguments, arguments.data)
+    source, output = arguments.data[0], arguments.outputs[0]
+    require(
+        output.zero_point in (0, source.zero_point),
+        f"{source} must have the output's zero point, which fills its margins",
+    )
     return _resolved(arguments, blocks, (batch * blocks.height * blocks.width, *grid, depth))

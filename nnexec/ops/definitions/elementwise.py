@@ -88,7 +88,7 @@ def _are_shifts_apart(arguments: Arguments) -> bool:
 @litert("ATAN2", data="y x", typings=uniform([*FILE_FLOATS, F64], 2))
 @litert("MAXIMUM", "MINIMUM", data="a b", typings=by_storage(uniform(_ORDERED, 2)))
 @litert("SQUARED_DIFFERENCE", data="a b", typings=uniform([*FLOATS, I32, QS8], 2))
-@litert("PRELU", data="input alpha", typings=[*uniform([F32, *QUANT8], 2), (QS16, QS8, QS16)])
+@litert("PRELU", data="input alpha", typings=[*uniform(REALS, 2), (QS16, QS8, QS16)])
 @litert(*_EQUALITIES, data="a b", typings=[*_COMPARED, (I16, QS16, BOOL8), (STRING, STRING, BOOL8)])
 @litert(*_ORDERS, data="a b", typings=_COMPARED + by_storage([(I16, I16, BOOL8)]))
 @litert("LOGICAL_AND", "LOGICAL_OR", data="a b", typings=uniform([BOOL8], 2))

@@ -10,7 +10,7 @@ import numpy as np
 from nnexec.errors import ModelError
 from nnexec.graph import Array, Lifetime, Operand, OperandType, Shape
 from nnexec.ops.entry import Arguments, Resolved, litert, nnapi, normalize_axis, require
-from nnexec.ops.node import Tensor
+from nnexec.ops.node import QUANTIZED, Tensor
 from nnexec.ops.signature import Declaration
 from nnexec.ops.types import (
     BOOL8,
@@ -66,7 +66,7 @@ def require_same_quantization(arguments: Arguments, sources: Sequence[Tensor]) -
         return
     for source, output in product(sources, arguments.outputs):
         require(
-            output.quantization is None
+            output.type not in QUANTIZED
             or (source.scale, source.zero_point) == (output.scale, output.zero_point),
             f"{source} must have the output's scale and zero point",
         )
@@ -131,7 +131,8 @@ def zeros_like(arguments: Arguments) -> Resolved:
 def bitcast(arguments: Arguments) -> Resolved:
     """The parts of the wider type lie along a last axis."""
     source = arguments.data[0]
-    require(not source.operand.bits, f"{source} is {source.operand.label}, which fills no byte")
+    is_whole = source.operand.bits == arguments.outputs[0].bits
+    require(is_whole, f"{source} is {source.operand.label}, which fills no byte")
     shape, have, want = source.shape, source.dtype.itemsize, arguments.outputs[0].dtype.itemsize
     if have < want:
         require(shape[-1:] == (want // have,), f"shape {list(shape)} must end in {want // have}")

@@ -63,7 +63,7 @@ def pad(arguments: Arguments) -> Resolved:
     margins = read_margins(arguments, len(source.shape))
     if value:
         require(value[0].size == 1, "its padding value must be one number")
-        require_same_quantization(arguments, value)
+        require_same_quantization(arguments, value if source.operand.quantization else [])
     elif output.zero_point and not (source.operand.quantization and output.type in QUANTIZED):
         zero = constant_like(output, np.zeros((), output.dtype))  # as in LiteRT
         return Resolved(margins, [padded_shape(source.shape, margins)], inputs=(source, zero))
