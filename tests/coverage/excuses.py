@@ -16,41 +16,15 @@ class Excuse(NamedTuple):
         return (is_named if self.operators else not makes_sense) and self.applies(form)
 
 
-def _any(test):
-    return lambda form: any(test(slot, kind) for slot, kind in form.kind_of.items())
+def _kinds(form, *variables):
+    """Of those variables' tensors, or of all."""
+    return {
+        kind for slot, kind in form.kind_of.items() if slot.variable in variables or not variables
+    }
 
 
-def _is_short(kind):
-    return kind.dtype.kind in "iu" and kind.dtype.itemsize < 4
-
-
-def _lacks_one_scale(_, kind):
-    return kind.scaling not in ("quantized", "rescaled") and (_is_short(kind) or bool(kind.scaling))
-
-
-def _has_offset_weights(slot, kind):
-    is_offset = kind.scaling.startswith(("rescaled", "offset")) or kind.dtype.kind == "u"
-    return slot.variable == "W" and is_offset
-
-
-def _is_narrow(_, kind):
-    return kind.narrow_bits
-
-
-def _has_unlike_weights(form):
-    weights = {kind for slot, kind in form.kind_of.items() if slot.variable == "W"}
-    return len(weights) > 1 and any(_lacks_one_scale(None, kind) for kind in weights)
-
-
-def _copies_another_type(form):
-    _, table, rows = form.kinds
-    return rows.dtype.kind != "f" and rows.type != table.type
-
-
-def _hashes_other_types(form):
-    """It takes any input but strings, of which it would hash the offsets."""
-    seeds, source, weights, result = (kind.type for kind in form.kinds)
-    return (seeds, weights, result) != ("float32", "float32", "int32") or source == "string"
+def _types(form, *variables):
+    return {kind.type for kind in _kinds(form, *variables)}
 
 
 def _has_other_types(form):
@@ -59,13 +33,46 @@ def _has_other_types(form):
     return form.is_mixed or (len(form.template.variables) > 1 and types[0] not in types[1:])
 
 
-def _is_not_float32(*variables):
-    return _any(lambda slot, kind: slot.variable in variables and kind.type != "float32")
+def _lacks_one_scale(form, *variables):
+    return any(
+        kind.scaling not in ("quantized", "rescaled")
+        and (kind.scaling or (kind.dtype.kind in "iu" and kind.dtype.itemsize < 4))
+        for kind in _kinds(form, *variables)
+    )
+
+
+def _has_channels(form):
+    return any("channel" in kind.scaling for kind in _kinds(form, "T"))
+
+
+def _has_offset_weights(form):
+    weights = _kinds(form, "W")
+    return any(k.scaling.startswith(("rescaled", "offset")) or k.dtype.kind == "u" for k in weights)
+
+
+def _is_narrow(form):
+    return any(kind.narrow_bits for kind in form.kinds)
+
+
+def _is_half_scaled(form, variable="T"):
+    return len(_kinds(form, variable)) > 1 and _lacks_one_scale(form, variable)
+
+
+def _has(name, *variables):
+    """The test that some tensor has this type, and another has not."""
+    return lambda form: name in _types(form, *variables) and len(_types(form)) > 1
+
+
+def _is_not(name, *variables):
+    return lambda form: _types(form, *variables) != {name}
+
+
+def _copies_another_type(form):
+    return form.kinds[-1].dtype.kind != "f" and len(_types(form, "T", "W")) > 1
 
 
 def _lacks_diagonal(form):
-    known = "float32", "int8", "uint8", "int16", "int32", "int64"
-    return any(kind.type not in known for kind in form.kinds)
+    return _types(form) - {"float32", "int8", "uint8", "int16", "int32", "int64"}
 
 
 def _is_rescaled(form):
@@ -74,29 +81,40 @@ def _is_rescaled(form):
 
 _RECURRENT = """RNN UNIDIRECTIONAL_SEQUENCE_RNN BIDIRECTIONAL_SEQUENCE_RNN SVDF
     LSTM UNIDIRECTIONAL_SEQUENCE_LSTM BIDIRECTIONAL_SEQUENCE_LSTM"""
+_CURVES = "ABS LOG SQRT RSQRT TANH RELU RELU6 RELU_N1_TO_1 RELU_0_TO_1 HARD_SWISH"
 _MISREAD = "it takes one tensor's bytes for another type's"
 _UNSCALED = "it computes with one scale: 0 or the first, if the tensor has none or several"
 _PACKED = "it takes packed values for bytes"
 _OFFSET = "it drops the weights' zero points, or takes uint8 weights for int8"
+_COPIES = "it copies values between different scales"
 
 EXCUSES = [
     Excuse(_MISREAD, _has_other_types),
-    Excuse(_UNSCALED, _any(_lacks_one_scale)),
-    Excuse(_OFFSET, _any(_has_offset_weights)),
-    Excuse(_PACKED, _any(_is_narrow)),
+    Excuse(_UNSCALED, _lacks_one_scale),
+    Excuse(_OFFSET, _has_offset_weights),
+    Excuse(_PACKED, _is_narrow),
     # The same faults, where a small sample can come out nearly right.
-    Excuse(_MISREAD, _has_other_types, "REDUCE_ANY REDUCE_ALL BITCAST"),
-    Excuse(_MISREAD, _is_not_float32("T", "B", "S"), _RECURRENT),
-    Excuse(_MISREAD, _hashes_other_types, "LSH_PROJECTION"),
+    Excuse(
+        _MISREAD, lambda form: form.is_mixed, f"REDUCE_ANY REDUCE_ALL STABLEHLO_AND {_RECURRENT}"
+    ),
+    Excuse(_MISREAD, _has("bool", "T", "U"), f"BITCAST SOFTMAX BATCH_MATMUL {_RECURRENT}"),
+    Excuse(_MISREAD, _has("string", "P", "Q"), "SPLIT SPLIT_V"),
+    Excuse(_MISREAD, _has("string"), "LSH_PROJECTION"),
+    Excuse(_MISREAD, _is_not("float32", "W", "U"), "LSH_PROJECTION"),
+    Excuse(_MISREAD, _is_not("int32", "O"), "LSH_PROJECTION"),
+    Excuse(_MISREAD, _is_not("float32", "B", "S"), _RECURRENT),
     Excuse(_MISREAD, _copies_another_type, "EMBEDDING_LOOKUP"),
-    Excuse(_UNSCALED, _any(_lacks_one_scale), "ABS LOG SQRT RSQRT TANH RELU_N1_TO_1 RELU_0_TO_1"),
-    Excuse(_UNSCALED, _has_unlike_weights, _RECURRENT),
-    Excuse(_PACKED, _any(_is_narrow), "DILATE STABLEHLO_PAD HASHTABLE_LOOKUP LSH_PROJECTION"),
-    Excuse(_UNSCALED, _any(lambda _, kind: "channel" in kind.scaling), "L2_NORMALIZATION"),
-    Excuse(_OFFSET, _any(_has_offset_weights), f"PRELU {_RECURRENT}"),
+    Excuse(_MISREAD, lambda form: _types(form, "T") == {"int8", "uint8"}, "FULLY_CONNECTED"),
+    Excuse(_UNSCALED, _has_channels, f"L2_NORMALIZATION {_CURVES}"),
+    Excuse(_UNSCALED, _is_half_scaled, f"ADD MUL DIV EQUAL REDUCE_PROD {_CURVES}"),
+    Excuse(_UNSCALED, lambda form: _is_half_scaled(form, "W"), _RECURRENT),
+    Excuse(_OFFSET, _has_offset_weights, _RECURRENT),
+    Excuse(_OFFSET, _has("uint8", "W"), "PRELU"),
+    Excuse(_PACKED, _is_narrow, "BITCAST DILATE STABLEHLO_PAD HASHTABLE_LOOKUP LSH_PROJECTION"),
     # Faults of single kernels.
-    Excuse("it takes every type for float32", _is_not_float32("T"), "FAKE_QUANT"),
+    Excuse("it takes every type for float32", _is_not("float32"), "FAKE_QUANT"),
     Excuse("it copies other types as float32", _lacks_diagonal, "MATRIX_DIAG MATRIX_SET_DIAG"),
-    Excuse("it pads with 0, not the zero point", _any(_lacks_one_scale), "SPACE_TO_BATCH_ND"),
-    Excuse("XNNPACK ignores the output's scale", _is_rescaled, "REDUCE_MAX REDUCE_MIN"),
+    Excuse("it pads with 0, and not the zero point", _has_channels, "SPACE_TO_BATCH_ND"),
+    Excuse(_COPIES, _is_rescaled, "REDUCE_MAX REDUCE_MIN"),
+    Excuse(_COPIES, lambda form: _is_narrow(form) and _is_half_scaled(form), "CONCATENATION"),
 ]

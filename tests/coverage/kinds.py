@@ -7,12 +7,12 @@ import numpy as np
 
 from tests.support.writer import Tensor, constant, subbyte
 
+_NUMPYS = (
+    *("float16", "float32", "float64", "complex64", "complex128", "bool"),
+    *("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
+)
 _DTYPES = {
-    **{
-        name: np.dtype(name)
-        for name in """float32 float16 float64 complex64 complex128 bool
-            int8 int16 int32 int64 uint8 uint16 uint32 uint64""".split()  # noqa: SIM905
-    },
+    **{name: np.dtype(name) for name in _NUMPYS},
     **{k: np.dtype(getattr(ml_dtypes, k)) for k in ("bfloat16", "float8_e4m3fn", "float8_e5m2")},
     "int4": np.dtype(np.int8),
     "uint4": np.dtype(np.uint8),

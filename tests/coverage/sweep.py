@@ -15,6 +15,7 @@ _USUAL = [kind(name) for name in ("qint8", "quint8", "qint16")]
 _COMMON = [*_PLAIN, *_USUAL, kind("qint32"), kind("qint4")]
 _CHANNELS = [Kind("per-channel", name) for name in ("int8", "uint8", "int16", "int4")]
 _INDICES = [kind(name) for name in ("int8", "int16", "int32", "int64", "uint32")]
+_OTHER_FLOATS = [kind(name) for name in ("float16", "bfloat16", "float64")]
 _STRAYS = [kind(name) for name in ("float32", "float16", "int32")]
 
 
@@ -41,12 +42,14 @@ def _kinds_for(slot, is_first_seed):
 
 
 def _together(template):
-    """Each variable takes each kind, in all of its tensors."""
+    """Each variable takes each kind, in all of its tensors. Then all floats change at once."""
     yield from template.seeds
     for seed, variable in product(template.seeds, template.variables):
         places = [k for k, slot in enumerate(template.slots) if slot.variable == variable]
         kinds = _kinds_for(template.slots[places[0]], seed is template.seeds[0])
         yield from (_replaced(seed, places, new) for new in kinds)
+    for seed, new in product(template.seeds, _OTHER_FLOATS):
+        yield tuple(new if old.type == "float32" else old for old in seed)
     if template.all_pairs:
         yield from product(KINDS if IS_FULL else _COMMON, repeat=2)
 
@@ -55,13 +58,16 @@ def _apart(template, running):
     """One tensor takes another type than its fellows, or another quantization."""
     places = range(len(template.slots))
     if IS_FULL:
-        yield from (_replaced(k, [place], new) for k, place, new in product(running, places, KINDS))
-        return
-    usual = {*_USUAL, *(each for seed in template.seeds for each in seed)}
-    for place in [*places[:4], places[-1]]:  # an LSTM's many weights are all alike
-        yield from (_replaced(template.seeds[0], [place], new) for new in _STRAYS)
+        seeds, strays = template.seeds, KINDS
+    else:
+        seeds, strays = template.seeds[:1], _STRAYS
+        usual = {*_USUAL, *(each for seed in template.seeds for each in seed)}
+        running = [kinds for kinds in running if usual.issuperset(kinds)]
+        places = [*places[:4], places[-1]]  # an LSTM's many weights are all alike
+    for place in places:
+        yield from (_replaced(seed, [place], new) for seed, new in product(seeds, strays))
         for kinds in running:
-            if kinds[place] in _USUAL and usual.issuperset(kinds):
+            if IS_FULL or kinds[place] in _USUAL:
                 alike = (each for each in KINDS if each.type == kinds[place].type)
                 yield from (_replaced(kinds, [place], new) for new in alike)
 

@@ -9,7 +9,7 @@ from tests.support.writer import Operator, Tensor, constant, type_code
 
 
 def _callee():
-    return body(Operator("EXPAND_DIMS", [T(2, 4), constant([2], np.int32)], [T(2, 4, 1)]))
+    return body(Operator("GATHER", [T(2, 4), constant([1, 0], np.int32)], [T(2, 4)]))
 
 
 def _loop():
