@@ -11,13 +11,14 @@ INLINE vec dot_words(vec sums, vec a, vec b) {
     return sums;
 }
 
-/* The tile leaves no register for the ones. */
+/* A tile leaves no register for them. */
+static const vec_words word_ones = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
+
 INLINE vec dot_bytes(vec sums, const uint8_t *four, vec weights) {
-    static const vec_words ones = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
     vec products;
     __asm__("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
             : "+x"(sums), "=&x"(products)
-            : "x"(load_splat(four)), "x"(weights), "m"(ones));
+            : "x"(load_splat(four)), "x"(weights), "m"(word_ones));
     return sums;
 }
 
@@ -30,7 +31,10 @@ INLINE vec dot_nibbles(vec partial, vec activations, vec nibbles) {
     return partial;
 }
 
-INLINE vec widen_partial(vec partial) { return (vec)_mm256_madd_epi16((reg)partial, (reg)splat_words(1)); }
+INLINE vec widen_partial(vec partial) {
+    __asm__("vpmaddwd %1, %0, %0" : "+x"(partial) : "m"(word_ones));
+    return partial;
+}
 
 INLINE void interleave(vec *to, const uint8_t *const *rows, ptrdiff_t at, vec flip, int vectors) {
     const reg spread = _mm256_setr_epi8(0, -1, 8, -1, 1, -1, 9, -1, 2, -1, 10, -1, 3, -1, 11, -1, 4,

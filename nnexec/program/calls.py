@@ -1,9 +1,13 @@
 """What a step is made of: calls of kernels, and of Python functions."""
 
+import ctypes
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+
 from nnexec._kernels.call import Threads
+from nnexec.errors import ExecutionError
 from nnexec.graph import Array
 from nnexec.ops.node import Tensor
 
@@ -18,6 +22,16 @@ class Call(NamedTuple):
     strides: tuple[int, ...] = (0, 0, 0, 0)  # the bytes that each moves on, in a Repeat
     # If the kernel reports a fault, this gets the array of one operand, and raises a fuller error.
     explain: tuple[int, Callable[[Array], None]] | None = None
+
+    def fault(self, addresses: Sequence[int]) -> str | None:
+        """What `explain` finds in the operands that lie at these addresses."""
+        if self.explain and (tensor := self.operands[self.explain[0]]):
+            content = ctypes.string_at(addresses[self.explain[0]], tensor.nbytes)
+            try:
+                self.explain[1](np.frombuffer(content, tensor.dtype).reshape(tensor.shape))
+            except ExecutionError as error:
+                return str(error)
+        return None
 
 
 class Repeat(NamedTuple):

@@ -1,11 +1,8 @@
 """A plan made ready to run. kernels/host/executable.pxi runs it."""
 
-import ctypes
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
-
-import numpy as np
 
 from nnexec._kernels.call import Arena, BoundProgram, TensorBuffer, WrongGuess
 from nnexec.errors import DeadlineError, ExecutionError, NnexecError, OutputShape
@@ -82,15 +79,8 @@ class Executable(BoundProgram):
         self, number: int, cause: str, position: int, addresses: list[int]
     ) -> Exception:
         """`addresses` are those of the operands of the instruction at `position`."""
-        if (call := self._explained.get(position)) and call.explain:
-            slot, check = call.explain
-            tensor = call.operands[slot]
-            assert tensor
-            content = ctypes.string_at(addresses[slot], tensor.nbytes)
-            try:
-                check(np.frombuffer(content, tensor.dtype).reshape(tensor.shape))
-            except ExecutionError as error:
-                cause = str(error)
+        if call := self._explained.get(position):
+            cause = call.fault(addresses) or cause
         return self._host_error(number, ExecutionError(f"{self.steps[number].nodes[-1]}: {cause}"))
 
     def _host_error(self, number: int, error: Exception) -> Exception:

@@ -71,6 +71,7 @@ KERNELS = {
     "matrix by vector": Kernel(
         "run_matrix_vector|multiply_dense|run_integer_lstm", ("any",), only_bytes=True
     ),
+    "subbyte product": Kernel("multiply_subbyte", ("any",), is_unrolled=True, only_bytes=True),
     "float matrix by vector": Kernel("run_float_matrix_vector", ("floats",)),
     "dot products": Kernel("run_dot_products", ("floats",)),
     "depthwise 3x3": Kernel("convolve_3x3", ("staged", "floats"), is_unrolled=True),

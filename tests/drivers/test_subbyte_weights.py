@@ -3,35 +3,12 @@
 import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import nnexec
 import nnexec.litert
 from tests.support.checks import FLOAT_TOLERANCE, assert_same, compiled
 from tests.support.memory import tracing
-from tests.support.strategies import cases
 from tests.support.writer import Operator, Tensor, constant, subbyte, write
-
-NATIVE = [
-    *(f"{name}-hybrid_int{bits}" for name in ("CONV_2D", "FULLY_CONNECTED") for bits in (4, 2)),
-    "FULLY_CONNECTED-hybrid_blocks",
-    *(f"EMBEDDING_LOOKUP-{kind}" for kind in ("float32", "hybrid", "int4", "int2", "blocks")),
-]
-
-
-@pytest.mark.parametrize("family", NATIVE)
-@settings(max_examples=settings().max_examples // 3)
-@given(data=st.data())
-def test_kernels_equal_the_reference(isa, family, data):
-    case = data.draw(cases(family, beyond_litert=True))
-    expected = compiled(case.content, drivers=["reference"]).run(*case.inputs)
-    tolerance = 0 if family.startswith("EMBEDDING") else FLOAT_TOLERANCE
-    for threads in 1, 3:
-        drivers = ["native"] if all(each.size for each in case.inputs) else None
-        actual = compiled(case.content, drivers=drivers, threads=threads).run(*case.inputs)
-        assert_same(actual, expected, tolerance)
-        expected, tolerance = actual, 0
 
 
 def layer(name, source, weights, **options):

@@ -17,6 +17,7 @@ small_models=(
     converted/{audio,cnn,elementwise,grouped,inception,lstm,mbconv,mlp,reductions}.int8
     converted/{superres,transformer,unet,yolo}.int8 converted/{cnn,mbconv}.int16x8
     converted/cnn.int8_uio converted/{branch,gru_loop}.int8 public/{ad01_int8,kws_ref_model}
+    modern/{bert.w4a8,bert.w8a16,yolo.w8a8}
 )
 image_models=(converted/{cnn.{f32,dynamic,int8,int16x8},{branch,gru_loop,lstm,streaming}.int8})
 large_models=(public/{mobilenet_v1_0.25_128_quant,pretrainedResnet_quant,vww_96_int8})
@@ -41,5 +42,6 @@ check_models() { "${@:2}" -m tests.emulation.models check "$digests" "$1"; }
 # test_kernels BUILD PYTHON...: the kernels' tests on that build alone.
 test_kernels() {
     HYPOTHESIS_PROFILE=emulated "${@:2}" -m pytest --quiet -p no:cacheprovider \
-        tests/drivers/native/test_{against_reference,float_winograd,proofs}.py -k "[$1- or [$1] or -$1] or -$1-"
+        tests/drivers/native/test_{against_reference,float_winograd,proofs,conversions,integers}.py \
+        -k "[$1- or [$1] or -$1] or -$1-"
 }

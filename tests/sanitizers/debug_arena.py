@@ -64,13 +64,13 @@ def guarded_scratch(threads, size):
 
 
 class _OneCall(BoundProgram):
-    def __init__(self, node, instruction, scratch_bytes, threads):
-        self._node = node
-        self._set_program([instruction], 0, aligned(scratch_bytes) + GUARD, threads)
+    def __init__(self, node, call, instruction, threads):
+        self._node, self._call = node, call
+        self._set_program([instruction], 0, aligned(call.kernel.scratch_bytes) + GUARD, threads)
         self._set_ports([], [], [], [], None, None)
 
-    def _kernel_error(self, number, cause):
-        return ExecutionError(f"{self._node}: {cause}")
+    def _kernel_error(self, number, cause, position, addresses):
+        return ExecutionError(f"{self._node}: {self._call.fault(addresses) or cause}")
 
 
 class CheckedCall:
@@ -91,7 +91,7 @@ class CheckedCall:
         ]
         places = [(Space.CONSTANT_SPACE, 0 if k is None else k.ctypes.data, 0) for k in operands]
         instruction = self._instruction._replace(operands=places)
-        program = _OneCall(self._node, instruction, kernel.scratch_bytes, self._threads)
+        program = _OneCall(self._node, call, instruction, self._threads)
         output, *others = used = [each for each in operands if each is not None]
         watched = [each[-OVERREAD:] for each in used]
         for spare in watched:

@@ -30,6 +30,7 @@ cd "$scratch/address/nnexec"
 under asan "${pytest[@]}" -p tests.sanitizers.debug_arena \
     tests/drivers/native/test_{against_reference,float_winograd,fusion,fusion_chains,nnapi_layers,slices}.py \
     tests/drivers/native/test_{float_products,long_rows,floats,integers,conversions,windows,detection}.py \
+    tests/drivers/native/test_{halves,stacks,volumes}.py \
     tests/sanitizers/check_{arena,models}.py "${loops[@]}" -k "not (of_the_vectors or $sizes)"
 # Without the debug arena, the walker itself makes the calls, and ports lie in buffers of their own.
 under asan "${pytest[@]}" "${loops[@]}"

@@ -24,6 +24,7 @@ BYTES = "(u?int8|per_channel)"
 TILED = families(f"(CONV_2D|DEPTHWISE_CONV_2D|FULLY_CONNECTED|network)-{BYTES}")
 PRODUCTS = families(
     "(CONV_2D|DEPTHWISE_CONV_2D|FULLY_CONNECTED)-(16x8|float32|hybrid)",
+    "(CONV_2D|FULLY_CONNECTED)-hybrid_(int.|blocks)",
     f"TRANSPOSE_CONV-({BYTES}|16x8|float32|hybrid)",
     "BATCH_MATMUL-(int8|16x8|16x16|float32|hybrid)",
 )
@@ -60,6 +61,7 @@ OTHERS = families(
     "(STABLEHLO_(GATHER|PAD)|DILATE)-(float32|float16|int64|int8|complex64)",
     "STABLEHLO_(ADD|MULTIPLY|SCATTER|REDUCE_WINDOW|SORT)-(float32|int(16|32|64)|plain_uint8|bool)",
     "DYNAMIC_UPDATE_SLICE-.*",
+    "EMBEDDING_LOOKUP-.*",
     "(REDUCE_A..|LOGICAL_.*)-bool",
     ".*LSTM-int8",
 )
@@ -67,7 +69,7 @@ COMMON = families(
     f"(ADD|SUB|MUL|MEAN|SOFTMAX|(MAX|AVERAGE)_POOL_2D|RESIZE_.*)-{BYTES}", "UNI.*LSTM-int8"
 )
 INEXACT = families(
-    "(.*CONV.*|FULLY_CONNECTED|BATCH_MATMUL|.*LSTM)-(float32|hybrid)",
+    "(.*CONV.*|FULLY_CONNECTED|BATCH_MATMUL|.*LSTM)-(float32|hybrid.*)",
     "(LOGISTIC|TANH|ELU|GELU|(LOG_)?SOFTMAX|STABLEHLO_REDUCE_WINDOW)-float32",
 )
 DECLINED_FORMS = {  # by words of the refusal
