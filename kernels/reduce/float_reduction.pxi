@@ -8,16 +8,17 @@ cdef struct FloatPoolingRecord:
     bint average
     float low
     float high
+    bint keeps_nan
 
 
 cdef inline void pool_float_row(
-    const FloatPoolingRecord* record, uint8_t** operands, Py_ssize_t unit, bint sums
+    const FloatPoolingRecord* record, uint8_t** operands, Py_ssize_t unit, bint sums, bint keeps_nan
 ) noexcept nogil:
     cdef Axis rows = record.image.rows, columns = record.image.columns
     cdef Py_ssize_t size = record.image.pixel_bytes, x, left
     cdef Py_ssize_t top = unit % rows.outputs * rows.stride - rows.before
     cdef uint8_t* out = operands[0] + unit * columns.outputs * size
-    cdef FloatFold fold = FloatFold(sums, 1, 0, 0, -INFINITY, record.low, record.high)
+    cdef FloatFold fold = FloatFold(sums, 1, 0, -keeps_nan, -INFINITY, record.low, record.high)
     cdef Patch patch
     patch.down, patch.across = columns.size * size, size
     patch.height = max(min(top + rows.taps, rows.size) - max(top, 0), 0)
@@ -38,9 +39,11 @@ cdef Status run_float_pooling(
     cdef Py_ssize_t unit
     for unit in range(begin, end):
         if record.average:
-            pool_float_row(record, operands, unit, True)
+            pool_float_row(record, operands, unit, True, False)
+        elif record.keeps_nan:
+            pool_float_row(record, operands, unit, False, True)
         else:
-            pool_float_row(record, operands, unit, False)
+            pool_float_row(record, operands, unit, False, False)
     return OK
 
 
@@ -48,11 +51,12 @@ cdef Status run_float_pooling(
 cdef class FloatPooling(Kernel):
     """A unit is a row of output pixels."""
 
-    def __init__(self, Image image, bint average, float low, float high):
+    def __init__(self, Image image, bint average, float low, float high, bint keeps_nan):
         cdef FloatPoolingRecord* record = <FloatPoolingRecord*>self.new_record(
             sizeof(FloatPoolingRecord), run_float_pooling
         )
         record.image, record.average, record.low, record.high = image, average, low, high
+        record.keeps_nan = keeps_nan
         self.units = image.batch * image.rows.outputs
         self.extents = image_extents(&image, image.pixel_bytes)
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nnexec.graph import Array, Operand
-from nnexec.ops.node import Activation, Tensor
+from nnexec.ops.node import Activation, AnyNode, Tensor
 
 INT32_MAX = 2**31 - 1
 
@@ -102,8 +102,9 @@ def store(steps: Array, output: Tensor, activation: Activation = Activation.NONE
     return stored
 
 
-def activate(values: Array, output: Tensor, activation: Activation) -> Array:
+def activate(values: Array, node: AnyNode, activation: Activation) -> Array:
     """Clamps values that are already in the output's own terms."""
-    low, high = activation.bounds if output.dtype.kind == "f" else clamp_range(output, activation)
+    is_real = node.output.dtype.kind == "f"
+    low, high = node.bounds(activation) if is_real else clamp_range(node.output, activation)
     # NaN and -0.0 pass through; np.clip makes no promise about the sign of a zero.
     return np.where(values < low, low, np.where(values > high, high, values))

@@ -12,6 +12,8 @@ from nnexec.arithmetic.fixedpoint import (
 from nnexec.arithmetic.requantization import to_short_multiplier
 from nnexec.ops.node import Activation, Node
 
+SMALLEST_NORM = 1e-6  # that a float L2_NORMALIZATION divides by
+
 
 def reduced_count(node: Node[tuple[int, ...]]) -> int:
     return math.prod(node.input.shape[axis] for axis in node.params)
@@ -33,10 +35,10 @@ def product_share(node: Node[tuple[int, ...]]) -> Multiplier:
 
 def extreme_ends(node: Node[tuple[int, ...]]) -> tuple[float, float]:
     """The maximum and the minimum of no values: the far ends of the type's range. Along some of
-    the axes, a file's are the finite ends, as LiteRT's are."""
+    the axes, LiteRT's are the finite ends."""
     source = node.input
     if source.dtype.kind != "f":
         return (False, True) if source.dtype == bool else clamp_range(node.output)
-    if not node.is_nnapi and (len(node.params) < len(source.shape) or not source.size):
+    if not node.keeps_nan and (len(node.params) < len(source.shape) or not source.size):
         return Activation.NONE.bounds
     return -math.inf, math.inf

@@ -25,7 +25,7 @@ class Rounding(Enum):
 
 def rounding(node: AnyNode) -> Rounding:
     has_float_form = node.type == "FULLY_CONNECTED" and node.inputs[1].dtype.itemsize == 1
-    if has_float_form and node.arithmetic is Arithmetic.LITERT:
+    if has_float_form and node.arithmetic is not Arithmetic.MICRO:
         return Rounding.FLOAT
     return Rounding.SHORT if node.params.wide_sums else Rounding.DOUBLE
 

@@ -51,7 +51,8 @@ arithmetic = click.option(
     "--arithmetic",
     type=click.Choice(ARITHMETICS),
     default="litert",
-    help="Whose quantized results to reproduce: LiteRT's or TFLite Micro's.",
+    help="litert and micro reproduce those reference kernels. accurate keeps infinities and NaN, "
+    "and is closer to the float model with dynamic range.",
 )
 drivers = click.option(
     "--driver",

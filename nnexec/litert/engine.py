@@ -58,7 +58,10 @@ def _written(subgraph: Subgraph) -> list[int]:
 class Engine:
     """Runs the main subgraph, and those that signatures name. It compiles when it first must."""
 
-    def __init__(self, model: Model, content: bytes, threads: int, preserve: bool) -> None:
+    def __init__(
+        self, model: Model, content: bytes, threads: int, preserve: bool, arithmetic: str
+    ) -> None:
+        self._arithmetic = arithmetic
         self.model, self.content, self._threads, self._preserve = model, content, threads, preserve
         self._wanted = {0: list(model.main.outputs)}
         for entry in model.signatures.values():
@@ -73,11 +76,11 @@ class Engine:
 
     def __getstate__(self) -> tuple[Any, ...]:
         state = self.state() if self.routes else None
-        return self.model.name, self.content, self._threads, self._preserve, state
+        return self.model.name, self.content, self._threads, self._preserve, self._arithmetic, state
 
     def __setstate__(self, pickled: tuple[Any, ...]) -> None:
-        name, content, threads, preserve, state = pickled
-        Engine.__init__(self, read_model(name, content), content, threads, preserve)
+        name, content, *options, state = pickled
+        Engine.__init__(self, read_model(name, content), content, *options)
         if state and state.values:
             self.restore(state)
 
@@ -166,7 +169,7 @@ class Engine:
         subgraphs[0] = replace(subgraphs[0], outputs=results[0])
         try:
             loose = replace(model, subgraphs=tuple(subgraphs), signatures=signatures)
-            compilation = compile(loose, threads=self._threads)
+            compilation = compile(loose, threads=self._threads, arithmetic=self._arithmetic)
         except NnexecError as error:
             raise _failure(error) from None
         return {

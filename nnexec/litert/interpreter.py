@@ -63,7 +63,12 @@ class Interpreter:
             kind = LoadMemoryError if isinstance(error, MemoryError) else InputError
             raise kind(str(error)) from None
         threads = min(num_threads or 1, MAX_THREADS)
-        self._engine = Engine(model, content, threads, experimental_preserve_all_tensors)
+        # LiteRT's other resolvers are more accurate than its reference kernels.
+        is_reference = experimental_op_resolver_type is OpResolverType.BUILTIN_REF
+        arithmetic = "litert" if is_reference else "accurate"
+        self._engine = Engine(
+            model, content, threads, experimental_preserve_all_tensors, arithmetic
+        )
         self._subgraphs = [Tensors(self._engine, k) for k in range(len(model.subgraphs))]
         self._main = self._subgraphs[0]
         self.experimental_compress_quantization_zero_points = (

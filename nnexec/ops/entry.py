@@ -23,7 +23,7 @@ from typing import NamedTuple
 from nnexec.errors import ModelError, UnsupportedError
 from nnexec.graph import Array, Operand, OperandType, Shape
 from nnexec.ops.limits import DEFAULT_LIMITS, Limits
-from nnexec.ops.node import Activation, Tensor
+from nnexec.ops.node import Activation, Arithmetic, Tensor
 from nnexec.ops.signature import Declaration, FileForm, Signature
 from nnexec.ops.slots import parse
 from nnexec.ops.types import Typing
@@ -55,6 +55,7 @@ class Arguments:
     outputs: Sequence[Operand]
     intermediates: Sequence[Operand] = ()
     limits: Limits = DEFAULT_LIMITS
+    arithmetic: Arithmetic = Arithmetic.LITERT
 
     def __contains__(self, name: str) -> bool:
         return name in self.named
@@ -102,6 +103,11 @@ class Arguments:
         if not (value > 0 or (or_zero and value == 0)):
             raise ModelError(f"its {name} must be positive{' or 0' * or_zero}, not {value:g}")
         return value
+
+    def asymmetric(self) -> bool:
+        """Whether a float input that meets integer weights is quantized with a zero point."""
+        is_asked = "asymmetric" in self.named and self.flag("asymmetric")
+        return is_asked or self.arithmetic is Arithmetic.ACCURATE
 
     def activation(self) -> Activation:
         code = self.integer("activation")

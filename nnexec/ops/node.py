@@ -17,6 +17,8 @@ _Item = TypeVar("_Item")
 QUANT8 = (OperandType.TENSOR_QUANT8_ASYMM, OperandType.TENSOR_QUANT8_ASYMM_SIGNED)
 QUANTIZED = (*QUANT8, OperandType.TENSOR_QUANT16_SYMM)
 _LARGEST = float(np.finfo(np.float32).max)
+_BOUNDS = (-_LARGEST, _LARGEST), (0.0, _LARGEST), (-1.0, 1.0), (0.0, 6.0)  # by activation
+_TRUE_BOUNDS = (-math.inf, math.inf), (0.0, math.inf), *_BOUNDS[2:]
 
 
 class Activation(IntEnum):
@@ -28,14 +30,19 @@ class Activation(IntEnum):
     @property
     def bounds(self) -> tuple[float, float]:
         """As in LiteRT, even NONE clamps an infinity to the largest finite float."""
-        return ((-_LARGEST, _LARGEST), (0.0, _LARGEST), (-1.0, 1.0), (0.0, 6.0))[self]
+        return _BOUNDS[self]
 
 
 class Arithmetic(Enum):
-    """Whose rounding quantized operations reproduce."""
+    """Whose results to reproduce.
+
+    ACCURATE has LiteRT's for static quantization. But it gives every dynamic range layer's input a
+    zero point, and its floats keep infinities and NaN.
+    """
 
     LITERT = "litert"
     MICRO = "micro"
+    ACCURATE = "accurate"
 
 
 class Tensor:
@@ -91,6 +98,19 @@ class Node(Generic[Params]):
     @property
     def output(self) -> Tensor:
         return self.outputs[0]
+
+    @property
+    def is_accurate(self) -> bool:
+        return self.arithmetic is Arithmetic.ACCURATE
+
+    @property
+    def keeps_nan(self) -> bool:
+        """Whether a NaN wins a MAXIMUM, a MINIMUM or their reductions."""
+        return self.is_nnapi or self.is_accurate
+
+    def bounds(self, activation: Activation) -> tuple[float, float]:
+        """What its floats are clamped to."""
+        return (_TRUE_BOUNDS if self.is_accurate else _BOUNDS)[activation]
 
     def named(self, items: Sequence[_Item]) -> dict[str, _Item]:
         """The inputs, or their arrays, by slot name. Omitted ones are absent."""

@@ -114,8 +114,9 @@ class Resolver:
         named, names = self._gather(tensors)
         nodes: list[AnyNode] = []
         operands = [self._operands[index] for index in self.operation.outputs]
+        settings = self._limits, self._arithmetic
         arguments = Arguments(
-            self.operation.type, self._is_nnapi, (), named, operands, (), self._limits
+            self.operation.type, self._is_nnapi, (), named, operands, (), *settings
         )
         if self.operation.intermediates:
             arguments.intermediates = [self._operands[k] for k in self.operation.intermediates]

@@ -94,8 +94,8 @@ def compile(
     Each operation goes to the cheapest driver that claims it or, if `drivers` lists names or Driver
     objects, to the first of those that does. `keep` lists tensors, by their indices in the file,
     that `run` returns after the outputs. `without` names optimizations to switch off; none of them
-    changes a quantized result. `arithmetic` is whose quantized results to reproduce: "litert" or
-    "micro". `limits` bound the model and its runs.
+    changes a quantized result. `arithmetic` is "litert" or "micro", to reproduce those reference
+    kernels, or "accurate". `limits` bound the model and its runs.
     """
     if not isinstance(model, Model):
         raise InputError(f"compile takes a Model from nnexec.load, not {type(model).__name__}")

@@ -39,7 +39,7 @@ def evaluate(operation, x, *arguments, **named):
     ("argument", "value"),
     [
         *(("without", [name]) for name in OPTIMIZATIONS),
-        *(("arithmetic", name) for name in ("litert", "micro")),
+        *(("arithmetic", name) for name in ("litert", "micro", "accurate")),
         *(("drivers", [name, "reference"]) for name in ("native", "hexagon")),
         ("threads", 256),
     ],

@@ -20,7 +20,7 @@ RUN, BENCH = "run digits.tflite digit.png", "bench digits.tflite --runs 1"
 DIFF, GRAPH = "diff digits.tflite digit.png", "graph digits.tflite -o a.dot"
 DRIVERS = "--driver hexagon --driver native --driver reference"
 RUNNING = ["--signature serving_default", "--threads 2", DRIVERS]
-RUNNING += ["--arithmetic litert", "--arithmetic micro"]
+RUNNING += ["--arithmetic litert", "--arithmetic micro", "--arithmetic accurate"]
 PIXELS = ["--mean 1 --std 2", "--crop"]
 # Each line must succeed alone, and with each of its options.
 LINES = {

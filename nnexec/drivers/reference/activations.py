@@ -36,14 +36,14 @@ def relu(node: AnyNode, values: Array) -> Array:
         return store(_rescaled(node, values), node.output, activation)
     if activation is Activation.RELU:  # unlike a fused one, it has no upper bound
         return np.where(values < 0, 0, values)
-    return activate(values, node.output, activation)
+    return activate(values, node, activation)
 
 
 @implements("RELU_0_TO_1")
 def relu_0_to_1(node: AnyNode, values: Array) -> Array:
     if node.output.is_quantized:
         return store(np.maximum(_rescaled(node, values), 0), node.output, Activation.RELU1)
-    return activate(np.where(values < 0, 0, values), node.output, Activation.RELU1)
+    return activate(np.where(values < 0, 0, values), node, Activation.RELU1)
 
 
 def leaky_relu_multipliers(node: Node[float]) -> Multiplier:

@@ -25,9 +25,10 @@ _RELATIONS: dict[str, np.ufunc] = {
 
 @implements("MAXIMUM", "MINIMUM")
 def extreme(node: AnyNode, a: Array, b: Array) -> Array:
-    """A file's compares stored values whatever their scales, and with a NaN gives the second."""
+    """A file's compares stored values whatever their scales, and LiteRT's gives b beside a NaN."""
     if not node.is_nnapi:
-        return np.where(a > b if node.type == "MAXIMUM" else a < b, a, b)
+        wins = a > b if node.type == "MAXIMUM" else a < b
+        return np.where(wins | (a != a) if node.keeps_nan else wins, a, b)
     a, b = requantize(a, node.inputs[0], node.output), requantize(b, node.inputs[1], node.output)
     result: Array = np.maximum(a, b) if node.type == "MAXIMUM" else np.minimum(a, b)
     return result

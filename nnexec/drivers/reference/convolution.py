@@ -48,7 +48,7 @@ def _finish(node: AnyNode, sums: Array, bias: Array | None) -> Array:
         return _requantized(node, sums, bias, node.params.activation)
     if bias is not None:
         sums += bias.reshape(-1)
-    return sums.clip(*node.params.activation.bounds, out=sums)
+    return sums.clip(*node.bounds(node.params.activation), out=sums)
 
 
 def _convolution(accumulate: Callable[[Node[Convolution], Array, Array], Array]) -> Function:

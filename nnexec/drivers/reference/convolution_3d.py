@@ -25,7 +25,7 @@ def _taps(window: Iterable[Axis], shape: Shape) -> Iterator[tuple[Shape, _Region
 def _finish(node: Node[Convolution3D], sums: Array, bias: Array | None) -> Array:
     if bias is not None:
         sums += bias.reshape(-1)
-    return sums.clip(*node.params.activation.bounds, out=sums)
+    return sums.clip(*node.bounds(node.params.activation), out=sums)
 
 
 @implements("CONV_3D")

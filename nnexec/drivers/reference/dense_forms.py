@@ -35,4 +35,4 @@ def microscaled(
     if bias is not None:
         sums += bias.reshape(-1)
     reals = sums.astype(np.float32).reshape(node.output.shape)
-    return activate(reals, node.output, node.params.activation)
+    return activate(reals, node, node.params.activation)

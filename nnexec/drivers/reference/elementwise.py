@@ -45,7 +45,7 @@ def _finish(node: AnyNode, values: Array, by: Multiplier, activation: Activation
 def add(node: Node[Activation], a: Array, b: Array) -> Array:
     combine = np.add if node.type == "ADD" else np.subtract
     if not node.output.is_quantized:
-        return activate(combine(a, b), node.output, node.params)
+        return activate(combine(a, b), node, node.params)
     multipliers = add_multipliers(node)
     total = combine(*aligned(node, (a, b), add_headroom(node), multipliers))
     return _finish(node, total, multipliers, node.params)
@@ -82,7 +82,7 @@ def mul(node: Node[Activation], a: Array, b: Array) -> Array:
         rotated: Array = a * b
         return rotated
     if not node.output.is_quantized:
-        return activate(a * b, node.output, node.params)
+        return activate(a * b, node, node.params)
     product = centered(a, node.inputs[0]) * centered(b, node.inputs[1])
     return store(rescale(product, mul_multiplier(node)), node.output, node.params)
 
@@ -116,7 +116,7 @@ def div(node: Node[Activation], a: Array, b: Array) -> Array:
     if a.dtype.kind != "f" and not node.is_nnapi:
         _check_divisors(b)
         a = a - np.fmod(a, b)
-    return activate(a / b if a.dtype.kind == "f" else a // b, node.output, node.params)
+    return activate(a / b if a.dtype.kind == "f" else a // b, node, node.params)
 
 
 @implements("FLOOR_DIV")

@@ -22,8 +22,9 @@ def max_pool(node: Node[Pooling], image: Array) -> Array:
     peaks = np.full(node.output.shape, lowest, image.dtype)
     for tap in taps(node.params.window, image.shape):
         cells, best = image[tap.inputs], peaks[tap.outputs]
-        np.copyto(best, cells, where=cells > best)  # NaN never wins, and the first zero does
-    return activate(peaks, node.output, node.params.activation)
+        wins = cells > best  # so the first of two zeros does
+        np.copyto(best, cells, where=wins | (cells != cells) if node.is_accurate else wins)
+    return activate(peaks, node, node.params.activation)
 
 
 def _window_means(node: Node[Pooling], image: Array) -> Array:
@@ -40,13 +41,13 @@ def _window_means(node: Node[Pooling], image: Array) -> Array:
 def average_pool(node: Node[Pooling], image: Array) -> Array:
     means = _window_means(node, image)
     means = means if image.dtype.kind == "f" else round_away(means)
-    return activate(means, node.output, node.params.activation)
+    return activate(means, node, node.params.activation)
 
 
 @implements("L2_POOL_2D")
 def l2_pool(node: Node[Pooling], image: Array) -> Array:
     norms = np.sqrt(_window_means(node, np.square(image, dtype=np.float64)))
-    return activate(norms, node.output, node.params.activation)
+    return activate(norms, node, node.params.activation)
 
 
 @implements("RESIZE_NEAREST_NEIGHBOR")

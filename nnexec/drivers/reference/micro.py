@@ -13,8 +13,8 @@ from nnexec.arithmetic.fixedmath import ONE, saturate16
 from nnexec.arithmetic.fixedmath32 import exponential, inverse, reciprocal
 from nnexec.arithmetic.fixedpoint import (
     INT32_MAX,
-    activate,
     centered,
+    clamp_range,
     rescale,
     rounding_shift,
     store,
@@ -48,7 +48,7 @@ _replaces("RSQRT", "int16")(fixed_point_rsqrt)
 @_replaces("RELU6", "int8 int16")
 def relu6(node: AnyNode, values: Array) -> Array:
     """It keeps the input's quantization, whatever the output's."""
-    return activate(values, node.input, Activation.RELU6)
+    return values.clip(*clamp_range(node.input, Activation.RELU6))
 
 
 @_replaces("SHIFTED_ADD SHIFTED_SUB", "int16")

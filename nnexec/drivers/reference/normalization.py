@@ -19,6 +19,7 @@ from nnexec.arithmetic.fixedpoint import (
     store,
 )
 from nnexec.arithmetic.interpolation import interpolate
+from nnexec.arithmetic.reduction import SMALLEST_NORM
 from nnexec.arithmetic.softmax import (
     softmax16_knots,
     softmax16_multiplier,
@@ -29,8 +30,6 @@ from nnexec.drivers.reference.driver import implements
 from nnexec.graph import Array
 from nnexec.ops.definitions.normalization import InstanceNormalization, LocalResponse, Softmax
 from nnexec.ops.node import Node
-
-_SMALLEST_NORM = 1e-6
 
 
 def _distances(node: Node[Softmax], logits: Array) -> Array:
@@ -98,7 +97,7 @@ def l2_normalization(node: Node[int], values: Array) -> Array:
         return store(unit_steps, node.output)
     wide = values.astype(np.float64)
     norms = np.linalg.norm(wide, axis=node.params, keepdims=True)
-    unit: Array = wide / np.maximum(norms, _SMALLEST_NORM)
+    unit: Array = wide / np.maximum(norms, SMALLEST_NORM)
     return unit
 
 

@@ -71,9 +71,9 @@ def cumsum(node: Node[Scan], values: Array) -> Array:
 
 @implements("REDUCE_MAX", "REDUCE_MIN")
 def extreme(node: Node[tuple[int, ...]], values: Array) -> Array:
-    """A file's passes over NaN."""
+    """LiteRT's passes over NaN."""
     ends = extreme_ends(node)
-    choices = (np.maximum, np.minimum) if node.is_nnapi else (np.fmax, np.fmin)
+    choices = (np.maximum, np.minimum) if node.keeps_nan else (np.fmax, np.fmin)
     k = node.type == "REDUCE_MIN"
     return np.reshape(choices[k].reduce(values, node.params, initial=ends[k]), node.output.shape)
 

@@ -49,6 +49,8 @@ def combine_segments(node: Node[Shape], values: Array, segments: Array) -> Array
     combine, identity = ways[node.type.rpartition("_")[2]]
     result, kept = np.full(node.params, identity, values.dtype), segments >= 0
     check_range(segments[kept], len(result))
+    if node.is_accurate and combine in (np.maximum, np.minimum):  # an infinity beats those limits
+        result[segments[kept]] = values[kept]
     combine.at(result, segments[kept], values[kept])
     return result
 

@@ -199,7 +199,8 @@ def conv_2d(arguments: Arguments) -> Resolved:
     _require_depth(groups and groups * depth == image.shape[3], image, weights)
     require(channels % groups == 0, f"{channels} channels do not divide into {groups} groups")
     shape = (image.shape[0], window.rows.outputs, window.columns.outputs, channels)
-    asymmetric = image.dtype.kind == "f" and (groups > 1 or _has_unequal_scales(weights))
+    is_asked = arguments.asymmetric() or groups > 1
+    asymmetric = image.dtype.kind == "f" and (is_asked or _has_unequal_scales(weights))
     params = Convolution(
         window, arguments.activation(), groups, _has_wide_sums(arguments), asymmetric
     )
@@ -299,7 +300,7 @@ def fully_connected(arguments: Arguments) -> Resolved:
         f"an input of shape {list(rows.shape)} does not divide into rows of {depth}",
     )
     shape = (*rows.shape[:-1], units) if keep_dims else (rows.size // depth, units)
-    asymmetric = "asymmetric" in arguments and arguments.flag("asymmetric")
+    asymmetric = arguments.asymmetric()
     params = FullyConnected(arguments.activation(), _has_wide_sums(arguments), asymmetric)
     by = weights.operand.quantization
     # LiteRT has a kernel for each of these forms, and they quantize their input differently.

@@ -38,7 +38,7 @@ def batch_matmul(arguments: Arguments) -> Resolved:
         arguments.flag("transpose_a"),
         arguments.flag("transpose_b"),
         arguments["a"].operand.type is QS16,
-        "asymmetric" in arguments and arguments.flag("asymmetric"),
+        arguments.asymmetric(),
     )
     a, b = (tensor.shape for tensor in arguments.data)
     require(min(len(a), len(b)) >= 2, f"shapes {list(a)} and {list(b)} need rank 2 or more")

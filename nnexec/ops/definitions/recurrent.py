@@ -96,7 +96,7 @@ def read_recurrence(arguments: Arguments, parallel: bool = False) -> Recurrence:
         clip(arguments, "cell_clip"),
         clip(arguments, "projection_clip"),
         not arguments.is_nnapi,
-        "asymmetric" in arguments and arguments.flag("asymmetric"),
+        arguments.asymmetric(),
     )
 
 

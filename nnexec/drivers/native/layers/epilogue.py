@@ -70,7 +70,7 @@ def _to_words(target: Target, node: AnyNode, groups: int) -> Any:
 
 
 def _float_bounds(node: AnyNode) -> tuple[float, float]:
-    return (-np.inf, np.inf) if node.type == "BATCH_MATMUL" else node.params.activation.bounds
+    return (-np.inf, np.inf) if node.type == "BATCH_MATMUL" else node.bounds(node.params.activation)
 
 
 def _to_floats(target: Target, node: AnyNode, groups: int) -> Any:

@@ -52,7 +52,9 @@ def _multiply(job: Job, target: Target, *inputs: Tensor) -> tuple[Tensor, list[C
     output = temporary(node.output, (source.size // weights.shape[1], weights.shape[0]))
     params = FullyConnected(Activation.NONE, asymmetric=node.params.asymmetric)
     macs = source.size * weights.shape[0]
-    layer = Node(node.index, "FULLY_CONNECTED", params, inputs, (output,), macs)
+    layer = Node(
+        node.index, "FULLY_CONNECTED", params, inputs, (output,), macs, (), node.arithmetic
+    )
     job = replace(job, node=layer)
     if is_dynamic_range(source, weights):
         return output, dynamic_range.lower_around(fully_connected, job, target).calls

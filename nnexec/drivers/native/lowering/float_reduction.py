@@ -2,7 +2,7 @@
 
 import math
 
-from nnexec.arithmetic.reduction import extreme_ends
+from nnexec.arithmetic.reduction import SMALLEST_NORM, extreme_ends
 from nnexec.drivers.native.descriptions import describe_image
 from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.lowering.image import window_cells
@@ -11,8 +11,6 @@ from nnexec.drivers.native.refusals import empty_input, not_float32
 from nnexec.drivers.native.target import Lowered, Target
 from nnexec.ops.node import AnyNode
 from nnexec.program.calls import Call
-
-_SMALLEST_NORM = 1e-6
 
 
 def refusal(node: AnyNode) -> str | None:
@@ -26,7 +24,8 @@ def refusal(node: AnyNode) -> str | None:
 def pool(job: Job, target: Target) -> Lowered:
     node, average = job.node, job.node.type == "AVERAGE_POOL_2D"
     image = describe_image(node.input, node.input.shape, node.params.window)
-    kernel = target.kernels.FloatPooling(image, average, *node.params.activation.bounds)
+    bounds = node.bounds(node.params.activation)
+    kernel = target.kernels.FloatPooling(image, average, *bounds, node.is_accurate)
     cycles = node.output.size * (window_cells(node) + 2) / 8
     name = "average_pool" if average else "max_pool"
     return Lowered(name, [Call(kernel, (node.output, node.input), cycles)])
@@ -39,7 +38,7 @@ def reduce(job: Job, target: Target) -> Lowered:
         kernel = target.kernels.FloatReduce(shape, shape["count"] if node.type == "MEAN" else 1)
     else:
         least, start = node.type == "REDUCE_MIN", extreme_ends(node)[0]
-        kernel = target.kernels.FloatReduce(shape, 0, least, start, node.is_nnapi)
+        kernel = target.kernels.FloatReduce(shape, 0, least, start, node.keeps_nan)
     calls.append(Call(kernel, (node.output, source), source.size / 8 + 8 * shape["outer"]))
     return Lowered(node.type.lower(), calls)
 
@@ -50,7 +49,7 @@ def normalize(job: Job, target: Target) -> Lowered:
     rows, count = node.input.size // shape[axis], shape[axis]
     cycles = node.input.size + 80 * rows
     if node.type == "L2_NORMALIZATION":
-        kernel = kernels.FloatL2Normalization(rows, count, _SMALLEST_NORM)
+        kernel = kernels.FloatL2Normalization(rows, count, SMALLEST_NORM)
     elif node.type == "LOCAL_RESPONSE_NORMALIZATION":
         kernel = kernels.LocalResponse(rows, count, *params[:4])
         cycles *= 6 + min(params.radius, count) // 2

@@ -30,7 +30,7 @@ def _curve(node: AnyNode) -> tuple[str | float, ...]:
     if node.type in _CLAMPS:
         return "CLAMP", *_CLAMPS[node.type]
     if node.type == SILU:
-        return SILU, *node.params.bounds
+        return SILU, *node.bounds(node.params)
     if node.type == "GELU" and node.params:
         return ("TANH_GELU",)
     has_alpha = node.type in ("LEAKY_RELU", "ELU", FAST_ELU)
@@ -67,9 +67,9 @@ def pair(job: Job, target: Target) -> Lowered:
     views = _tiled(output, node.inputs) or [
         view(each).broadcast(output.shape) for each in (output, *node.inputs)
     ]
-    bounds = node.params.bounds if node.type in _ACTIVATED else (-math.inf, math.inf)
+    bounds = node.bounds(node.params) if node.type in _ACTIVATED else (-math.inf, math.inf)
     layout = repeating(layout_of(*views))
-    kernel = target.kernels.FloatBinary(layout, node.type, *bounds, node.is_nnapi)
+    kernel = target.kernels.FloatBinary(layout, node.type, *bounds, node.keeps_nan)
     cycles = output.size * (_SLOW_PAIRS.get(node.type, 0.3) + 4 / layout.length)
     return Lowered(node.type.lower(), [Call(kernel, tuple(k.tensor for k in views), cycles)])
 
