@@ -1,6 +1,7 @@
 """Collects what the benchmarks measure, and prints it after pytest-benchmark's own table."""
 
 from collections import defaultdict
+from pathlib import Path
 
 import pytest
 
@@ -15,6 +16,12 @@ _NOTES = []
 
 def pytest_addoption(parser):
     parser.addoption("--chart", help="draw the quantized models' ratios in this PNG or SVG file")
+    parser.addoption("--transformers", type=Path, help="the folder of converted transformers")
+
+
+@pytest.fixture
+def transformers(request):
+    return request.config.getoption("--transformers") or pytest.skip("it needs --transformers")
 
 
 @pytest.fixture

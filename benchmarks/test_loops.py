@@ -40,6 +40,13 @@ def content_and_inputs(shared, name):
         "greedy_decode_loop",
         "tiny",
         "interpreter_copies",
+        "float_argmax",
+        "embedding_lookup",
+        "dynamic_update_slice",
+        "float_elu",
+        "boolean_mask_head",
+        "training_step",
+        "conv3d",
     ],
 )
 def test_set_invoke_and_get(benchmark, note, shared, name):
