@@ -51,6 +51,17 @@ can be results of QUANTIZE, of CAST, and of the operations that reshape, slice, 
 |---|---|---|---|
 {rows}
 
+## StableHLO
+
+These work on stored values and ignore scales, as in LiteRT. Their subgraphs are recognized, not run,
+and any other subgraph is refused by name.
+
+| Operator | Its subgraph may be |
+|---|---|
+| SCATTER | the new value, or one ADD, MUL, MINIMUM, MAXIMUM, AND or OR of its arguments |
+| REDUCE_WINDOW | one of those six |
+| SORT, which LiteRT cannot run | a comparison of one key or several, as JAX and litert-torch write it. The sort is stable. |
+
 ## Builtin operators that are missing
 
 LiteRT 2.4.1 has no kernel for these either, as `tests/coverage/` checks. A `.tflite` file that

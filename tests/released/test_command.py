@@ -81,6 +81,7 @@ TENSOR_KEYS = {
     "scales": [NUMBER],
     "zero_point": int,
     "axis": int | None,
+    "block": list | None,
 }
 OPERATION_KEYS = {
     **dict.fromkeys(["subgraph", "index", "macs"], int),
@@ -90,6 +91,7 @@ OPERATION_KEYS = {
     "level": LEVEL,
     "driver": str,
     "refusals": dict,
+    "composite": dict | None,
 }
 INSPECT_KEYS = {
     "model": str,
