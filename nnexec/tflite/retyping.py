@@ -16,7 +16,6 @@ from nnexec.ops.limits import MAX_NESTING
 from nnexec.ops.types import BOOL8, C64, F16, F32, I32, I64, STORING
 from nnexec.ops.validation import data_inputs, file_form
 from nnexec.tflite.codes import TensorType
-from nnexec.tflite.custom import custom_type
 from nnexec.tflite.flatbuffer import Table
 from nnexec.tflite.operators import BUILTINS
 from nnexec.tflite.schema import TABLES
@@ -39,7 +38,6 @@ _GROUPS: dict[str, tuple[_Source, ...]] = {
     f"DEQUANTIZE {POSTPROCESS}": (F32,),
 }
 _SOURCES = {name: sources for names, sources in _GROUPS.items() for name in names.split()}
-_SOURCES[custom_type("NumericVerify")] = (F32,)
 _CHOOSERS = ("IF", CASE)  # their first input picks the callee
 _BY_OPTION = ("ARG_MAX", "ARG_MIN", "SHAPE")
 _INDEX_TYPES: dict[int, OperandType] = {TensorType.INT32: I32, TensorType.INT64: I64}
