@@ -12,6 +12,7 @@ from tests.support.layers import noise, random_inputs
 from tests.support.writer import NONE, RELU, RELU6, Operator, Tensor, constant, write
 
 TOLERANCE = 1e-5
+BOUNDS = {NONE: (-np.inf, np.inf), RELU: (0, np.inf), RELU6: (0, 6)}
 
 
 def check(operator, inputs, threads=1):
@@ -44,8 +45,14 @@ def layer(rows, depth, channels, weights="operand", bias="operand", activation=N
     activation=st.sampled_from([NONE, RELU, RELU6]),
 )
 def test_fully_connected_is_plain_calls(isa, weights, bias, rows, depth, channels, activation):
-    operator = layer(rows, depth, channels, weights, bias, activation)
-    assert "repacking" not in check(operator, random_inputs(operator))
+    """A ReLU may leave only sums that nearly cancel, so the tolerance is applied before it."""
+    plain, fused = (layer(rows, depth, channels, weights, bias, k) for k in (NONE, activation))
+    inputs = random_inputs(plain)
+    assert "repacking" not in check(plain, inputs)
+    (sums,) = compiled(write(plain), drivers=["native"]).run(*inputs)
+    native = compiled(write(fused), drivers=["native"])
+    assert "repacking" not in native.steps[0].name
+    assert_same(native.run(*inputs), [sums.clip(*BOUNDS[activation])])
 
 
 @pytest.mark.parametrize(
