@@ -53,14 +53,16 @@ can be results of QUANTIZE, of CAST, and of the operations that reshape, slice, 
 
 ## StableHLO
 
-These work on stored values and ignore scales, as in LiteRT. Their subgraphs are recognized, not run,
-and any other subgraph is refused by name.
+These work on stored values and ignore scales, as in LiteRT. Their subgraphs are recognized, not
+run, and any other subgraph is refused by name.
 
 | Operator | Its subgraph may be |
 |---|---|
 | SCATTER | the new value, or one ADD, MUL, MINIMUM, MAXIMUM, AND or OR of its arguments |
 | REDUCE_WINDOW | one of those six |
-| SORT, which LiteRT cannot run | a comparison of one key or several, as JAX and litert-torch write it. The sort is stable. |
+| SORT | a comparison of one key or several, as JAX and litert-torch write it |
+
+SORT, which LiteRT cannot run, is always stable.
 
 ## Builtin operators that are missing
 
