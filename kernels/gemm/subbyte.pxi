@@ -66,9 +66,9 @@ cdef inline void multiply_chunk(
             high = bit_field(weights[vectors - 1], lane_group, bits)
             for i in range(rows):
                 four = load_splat(values + i * CHUNK_VALUES + 4 * lane_group)
-                tile[i * vectors] = dot_nibbles(tile[i * vectors], four, low)
                 if vectors == 2:
                     tile[2 * i + 1] = dot_nibbles(tile[2 * i + 1], four, high)
+                tile[i * vectors] = dot_nibbles(tile[i * vectors], four, low)
         values, weights = values + 4 * (8 // bits), weights + vectors
     move_tile(sums, tile, rows * vectors)
 
