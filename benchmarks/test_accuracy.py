@@ -21,9 +21,8 @@ _SAMPLES, _DECODED = 12, 256
 def tokens(name):
     from tokenizers import Tokenizer
 
-    tokenizer = Tokenizer.from_pretrained(name)
-    tokenizer.no_truncation()
-    return np.int32(tokenizer.encode(_TEXT, add_special_tokens=False).ids)
+    tokenizer = Tokenizer.from_pretrained(name).compile()
+    return np.int32(tokenizer.encode(_TEXT, add_special_tokens=False, truncation=None).ids)
 
 
 def engines(path, signature):
