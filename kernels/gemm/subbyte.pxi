@@ -9,7 +9,8 @@ from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memcpy
 
 cdef enum:
-    SUBBYTE_ROWS = REGISTERS // 4 >> (TILE_ROWS < 4)  # of a tile; portable products need room
+    # Of a tile. The portable and the ARM products need more registers for themselves.
+    SUBBYTE_ROWS = REGISTERS // 4 >> (LANES == 4)
     BAND_ROWS = 64  # a band reads all the weights
 
 cdef struct SubbyteRecord:

@@ -28,9 +28,7 @@ INLINE vec dot_full_bytes(vec sums, vec activations, vec weights) {
 }
 #endif
 
-#if STAGED_CENTER
-#define dot_nibbles dot_full_bytes
-#elif GROUP == 4
+#if !STAGED_CENTER && GROUP == 4
 #define dot_nibbles(partial, activations, nibbles) dot(partial, nibbles, activations)
 #endif
 #if STAGED_CENTER || GROUP == 4

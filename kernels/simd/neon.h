@@ -9,6 +9,13 @@ INLINE vec dot_full_bytes(vec sums, vec activations, vec weights) {
     return sums + (vec)vpaddq_s32(vpaddlq_s16(low), vpaddlq_s16(high));
 }
 
+/* Unless they stay in order, gcc starts all of a chunk's products at once, and spills them. */
+INLINE vec dot_nibbles(vec partial, vec activations, vec nibbles) {
+    partial = dot_full_bytes(partial, activations, nibbles);
+    __asm__ volatile("" : "+w"(partial));
+    return partial;
+}
+
 /* Each 16-bit sum takes two products before it is widened: twice the rate of words. */
 INLINE void bytes_by_lane(vec *sums, vec row, int lane, const vec *weights, int vectors) {
     vec first, second, low;

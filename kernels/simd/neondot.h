@@ -6,6 +6,11 @@ INLINE vec dot(vec sums, vec activations, vec weights) {
     return (vec)vdotq_s32(S32(sums), S8(activations), S8(weights));
 }
 
+INLINE vec dot_nibbles(vec partial, vec activations, vec nibbles) {
+    __asm__ volatile("sdot %0.4s, %1.16b, %2.16b" : "+w"(partial) : "w"(activations), "w"(nibbles));
+    return partial;
+}
+
 INLINE void bytes_by_lane(vec *sums, vec row, int lane, const vec *weights, int vectors) {
 #define SDOT(i) \
     __asm__ volatile("sdot %0.4s, %1.16b, %2.4b[" #i "]" : "+w"(sums[j]) : "w"(weights[j]), "w"(row))
