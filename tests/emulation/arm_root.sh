@@ -16,11 +16,11 @@ unpack_root() {
     [[ -e $root/lib ]] || ln -s usr/lib "$root/lib"
     local version
     version=$(readlink "$root/usr/bin/python3")
-    "$python" -m pip install --quiet --target "$root/wheels" --only-binary :all: \
-        --python-version "${version#python}" --platform manylinux_2_28_aarch64 \
-        --platform manylinux2014_aarch64 numpy flatbuffers ml_dtypes pillow pytest hypothesis
-    # The tests write files with LiteRT's schema, which is plain Python.
-    "$python" -m pip install --quiet --target "$root/wheels" --no-deps ai-edge-litert==2.4.1
+    local install=("$python" -m pip install --quiet --target "$root/wheels" --only-binary :all:
+        --python-version "${version#python}" --platform=manylinux{_2_28,_2_27,2014}_aarch64)
+    "${install[@]}" numpy flatbuffers ml_dtypes pillow pytest hypothesis
+    # For the schema, with which the tests write files.
+    "${install[@]}" --no-deps ai-edge-litert==2.4.1
     # Bytecode is portable, and quicker to write here if the versions are the same.
     "$python" -m compileall -qq "$root/usr/lib/$version" || true
     touch "$root/complete"
