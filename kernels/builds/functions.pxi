@@ -54,6 +54,10 @@ cdef void* numbered_function(Py_ssize_t number) noexcept nogil:
         <void*>run_float_binary_row,
         <void*>float_unary_rows,
         <void*>run_float_unary_row,
+        <void*>gate_rows,
+        <void*>run_gated_row,
+        <void*>multiply_add_rows,
+        <void*>run_multiply_add_row,
         <void*>integer_binary_rows,
         <void*>run_integer_binary_row,
         <void*>look_up_each_row,
@@ -71,6 +75,7 @@ cdef void* numbered_function(Py_ssize_t number) noexcept nogil:
         <void*>run_suppression,
         <void*>run_detection,
         <void*>run_float_l2_normalization,
+        <void*>run_layer_normalization,
         <void*>run_local_response,
         <void*>run_float_pooling,
         <void*>run_float_reduce,
@@ -89,6 +94,10 @@ cdef void* numbered_function(Py_ssize_t number) noexcept nogil:
         <void*>run_integer_lstm,
         <void*>run_spectrum,
         <void*>run_hadamard,
+        # attention
+        <void*>run_attention,
+        <void*>rotate_rows,
+        <void*>run_rotary_row,
         NULL,
     ]
     cdef Py_ssize_t k = 0

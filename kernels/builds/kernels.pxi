@@ -15,6 +15,7 @@ include "movement/all.pxi"
 include "elementwise/all.pxi"
 include "reduce/all.pxi"
 include "sequence/all.pxi"
+include "attention/all.pxi"
 include "builds/functions.pxi"
 include "host/peak.pxi"
 

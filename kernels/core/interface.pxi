@@ -5,7 +5,7 @@ from libc.stdint cimport uint8_t
 cdef enum:
     CACHE_LINE = 64
     OVERREAD = 128  # a kernel may read this far past an operand's extent, and writes only inside
-    MAX_OPERANDS = 4
+    MAX_OPERANDS = 5
 
 cdef enum Status:
     OK

@@ -92,7 +92,8 @@ cdef inline vec_float evaluate_curve(vec_float x, Curve curve, double p, double 
     elif curve == CURVE_TANH:
         return tanh_lanes(x)
     elif curve == CURVE_GELU:
-        return x * normal_cdf(x)
+        gelus(&x, 1)
+        return x
     elif curve == CURVE_TANH_GELU:
         y = x + splat_float(0.044715) * x * x * x
         return x * logistic_lanes(y * splat_float(2 * sqrt(M_2_PI)))
@@ -109,10 +110,18 @@ cdef inline void evaluate_curve_in_rows(
     cdef double p = record.p, q = record.q
     cdef float* out
     cdef const float* x
-    cdef Py_ssize_t row, i
+    cdef vec_float four[4]
+    cdef Py_ssize_t whole = count & -4 * LANES if curve == CURVE_GELU else 0, row, i
+    cdef int j
     for row in range(rows):
         out, x = <float*>row_of(&record.rows, at, 0, row), <float*>row_of(&record.rows, at, 1, row)
-        for i from 0 <= i < count by LANES:
+        for i from 0 <= i < whole by 4 * LANES:
+            for j in range(4):
+                four[j] = load_floats(x + i + j * LANES)
+            gelus(four, 4)
+            for j in range(4):
+                store(out + i + j * LANES, as_bits(four[j]))
+        for i from whole <= i < count by LANES:
             store_lanes(out + i, evaluate_curve(load_floats(x + i), curve, p, q), count - i)
 
 
@@ -150,6 +159,10 @@ cdef Status float_unary_rows(
         evaluate_curve_in_rows(record, at, count, rows, CURVE_TANH)
     elif record.curve == CURVE_SILU:
         evaluate_curve_in_rows(record, at, count, rows, CURVE_SILU)
+    elif record.curve == CURVE_GELU:
+        evaluate_curve_in_rows(record, at, count, rows, CURVE_GELU)
+    elif record.curve == CURVE_TANH_GELU:
+        evaluate_curve_in_rows(record, at, count, rows, CURVE_TANH_GELU)
     elif record.curve == CURVE_FAST_ELU:
         evaluate_curve_in_rows(record, at, count, rows, CURVE_FAST_ELU)
     elif record.curve == CURVE_CLAMP:
@@ -189,3 +202,48 @@ cdef class FloatUnary(Rowwise):
             layout, sizeof(FloatUnaryRecord), float_unary_rows, run_float_unary_row
         )
         record.curve, record.p, record.q = <Curve><int>CURVES.index(name), p, q
+
+
+cdef struct GatedRecord:
+    FloatUnaryRecord curve
+    float low
+    float high
+
+
+cdef Status gate_rows(
+    const void* data, uint8_t** at, Py_ssize_t count, Py_ssize_t rows
+) noexcept nogil:
+    """The curve's values wait in the output, a few at a time, so that they stay in the cache."""
+    cdef const GatedRecord* record = <const GatedRecord*>data
+    cdef vec_float low = splat_float(record.low), high = splat_float(record.high), product
+    cdef Py_ssize_t row, first, size, i
+    cdef uint8_t* piece[3]
+    cdef int k
+    for row in range(rows):
+        for first from 0 <= first < count by GRAIN:
+            size = min(count - first, GRAIN)
+            for k in range(3):
+                piece[k] = row_of(&record.curve.rows, at, k, row) + 4 * first
+            float_unary_rows(data, piece, size, 1)
+            for i from 0 <= i < size by LANES:
+                product = load_floats(piece[0] + 4 * i) * load_floats(piece[2] + 4 * i)
+                store_lanes(piece[0] + 4 * i, clamp_float(product, low, high), size - i)
+    return OK
+
+
+cdef Status run_gated_row(
+    const void* data, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
+) noexcept nogil:
+    return gate_rows(data, operands, row_length(data), 1)
+
+
+@cython.final
+cdef class Gated(Rowwise):
+    """A FloatUnary's curve of the first input, times the second, clamped."""
+
+    def __init__(self, layout, float low, float high, str name, double p=0, double q=0):
+        cdef GatedRecord* record = <GatedRecord*>self.new_rows(
+            layout, sizeof(GatedRecord), gate_rows, run_gated_row
+        )
+        record.curve.curve, record.curve.p, record.curve.q = <Curve><int>CURVES.index(name), p, q
+        record.low, record.high = low, high

@@ -29,6 +29,10 @@ cdef inline vec_float larger(vec_float kept, vec_float rival) noexcept nogil:
     return choose_float(is_less_float(kept, rival), rival, kept)
 
 
+cdef inline vec_float bounded(vec_float x, vec_float bound) noexcept nogil:
+    return clamp_float(x, -bound, bound)
+
+
 cdef inline vec is_nan(vec_float x) noexcept nogil:
     return is_less(splat(INFINITY_BITS), as_bits(x) & INT32_MAX)
 
@@ -116,14 +120,59 @@ cdef inline vec_float tanh_lanes(vec_float x) noexcept nogil:
     return with_sign_of(as_float(as_bits(rest) & INT32_MAX), as_bits(x))
 
 
-cdef inline vec_float normal_cdf(vec_float x) noexcept nogil:
-    """The normal distribution's CDF. Its tail is exp(-x * x / 2) times a polynomial in t."""
-    cdef vec_float t = splat_float(4) / (splat_float(4) - minus_magnitude(x))
-    cdef vec_float tail = horner(splat_float(0.0269834641), t, -0.158950567)
-    tail = horner(horner(horner(tail, t, 0.308866888), t, -0.22046338), t, 0.212002471)
-    tail = horner(horner(horner(tail, t, 0.0285013132), t, 0.104901463), t, 0.0983507708)
-    tail = horner(tail, t, 0.099807553) * t * exp_nonpositive(x * x * splat_float(-0.5))
-    return choose_float(is_negative(x), tail, splat_float(1) - tail)
+cdef inline void horner_each(
+    vec_float* totals, const vec_float* x, float coefficient, int count
+) noexcept nogil:
+    cdef int i
+    for i in range(count):
+        totals[i] = horner(totals[i], x[i], coefficient)
+
+
+cdef inline void powers_of_two(vec_float* x, int count) noexcept nogil:
+    """In place, for x <= 0. They are within 2e-7, and 0 from -127 down.
+
+    This and `gelus` take up to four vectors through each step in turn. A processor cannot look far
+    enough ahead to overlap such long chains by itself.
+    """
+    cdef vec_float magic = splat_float(12582912 + 127)
+    cdef vec_float whole[4]
+    cdef vec_float totals[4]
+    cdef int i
+    for i in range(count):
+        x[i] = at_least(x[i], splat_float(-127))
+        whole[i] = x[i] + magic
+    for i in range(count):
+        x[i] = x[i] - (whole[i] - magic)
+        totals[i] = splat_float(0.00132647291)
+    horner_each(totals, x, 0.00967151264, count)
+    horner_each(totals, x, 0.0555073374, count)
+    horner_each(totals, x, 0.240222421, count)
+    horner_each(totals, x, 0.693146978, count)
+    horner_each(totals, x, 1, count)
+    for i in range(count):
+        x[i] = totals[i] * as_float(as_bits(whole[i]) << 23)
+
+
+cdef inline void gelus(vec_float* x, int count) noexcept nogil:
+    """In place. The normal distribution's tail is exp(-x * x / 2) times a polynomial in t."""
+    cdef vec_float t[4]
+    cdef vec_float bells[4]
+    cdef vec_float tails[4]
+    cdef int i
+    for i in range(count):
+        t[i] = splat_float(3.875) / (splat_float(3.875) - minus_magnitude(x[i]))
+        bells[i] = x[i] * x[i] * splat_float(-M_LOG2E / 2)
+        tails[i] = splat_float(-0.0760264414)
+    powers_of_two(bells, count)
+    horner_each(tails, t, 0.246472312, count)
+    horner_each(tails, t, -0.128413977, count)
+    horner_each(tails, t, 0.179925247, count)
+    horner_each(tails, t, 0.068231729, count)
+    horner_each(tails, t, 0.107107369, count)
+    horner_each(tails, t, 0.102703723, count)
+    for i in range(count):
+        tails[i] = tails[i] * (t[i] * bells[i])
+        x[i] = x[i] * choose_float(is_negative(x[i]), tails[i], splat_float(1) - tails[i])
 
 
 cdef inline vec_double exp_plus(vec_double x, double offset) noexcept nogil:

@@ -119,7 +119,7 @@ cdef Status run_update_slice(
     const void* data, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
 ) noexcept nogil:
     cdef const UpdateSliceRecord* record = <const UpdateSliceRecord*>data
-    cdef uint8_t* moved[MAX_OPERANDS]
+    cdef uint8_t* moved[ROW_OPERANDS]
     cdef Py_ssize_t axis
     cdef int64_t start
     memcpy(moved, operands, sizeof(moved))

@@ -9,6 +9,7 @@ from libc.stdint cimport uint8_t
 
 cdef enum:
     GRAIN = 1024
+    ROW_OPERANDS = 4
 
 # Maps `rows` rows of `count` items, along the inner loop. `at` holds each operand's first row.
 ctypedef Status (*RowsFunction)(
@@ -17,18 +18,18 @@ ctypedef Status (*RowsFunction)(
 
 cdef struct Loop:
     Py_ssize_t count
-    Py_ssize_t strides[MAX_OPERANDS]  # in bytes
+    Py_ssize_t strides[ROW_OPERANDS]  # in bytes
 
 cdef struct Rows:
     Py_ssize_t length
     Py_ssize_t loop_count
     # The bytes from one item of a row to the next. Some kernels let an input *repeat* one item
     # along each row, and then this is 0.
-    Py_ssize_t steps[MAX_OPERANDS]
+    Py_ssize_t steps[ROW_OPERANDS]
     Loop inner
     const Loop* outer  # the other loops, from the inside out
     # An operand starts at its lowest address, so under a negative stride its first row lies later.
-    Py_ssize_t first_rows[MAX_OPERANDS]
+    Py_ssize_t first_rows[ROW_OPERANDS]
     RowsFunction map_rows
 
 
@@ -60,15 +61,15 @@ cdef Status walk_rows(
     const void* record, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
 ) noexcept nogil:
     cdef const Rows* rows = <const Rows*>record
-    cdef uint8_t* at[MAX_OPERANDS]
+    cdef uint8_t* at[ROW_OPERANDS]
     cdef int operand
     if rows.loop_count > 1:
         return walk_nested_loops(rows, operands, begin, end)
     if rows.loop_count == 1:
-        for operand in range(MAX_OPERANDS):
+        for operand in range(ROW_OPERANDS):
             at[operand] = row_of(rows, operands, operand, begin) + rows.first_rows[operand]
         return rows.map_rows(record, at, rows.length, end - begin)
-    for operand in range(MAX_OPERANDS):
+    for operand in range(ROW_OPERANDS):
         at[operand] = operands[operand] + begin * GRAIN * rows.steps[operand]
     return rows.map_rows(record, at, min(end * GRAIN, rows.length) - begin * GRAIN, 1)
 
@@ -76,18 +77,18 @@ cdef Status walk_rows(
 cdef Status walk_nested_loops(
     const Rows* rows, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end
 ) noexcept nogil:
-    cdef uint8_t* at[MAX_OPERANDS]
+    cdef uint8_t* at[ROW_OPERANDS]
     cdef Py_ssize_t run = begin // rows.inner.count, first = begin % rows.inner.count
     cdef Py_ssize_t rest, count
     cdef const Loop* loop
     cdef Status status = OK
     cdef int operand
     while begin < end and status == OK:
-        for operand in range(MAX_OPERANDS):
+        for operand in range(ROW_OPERANDS):
             at[operand] = row_of(rows, operands, operand, first) + rows.first_rows[operand]
         rest, loop = run, rows.outer
         while rest:
-            for operand in range(MAX_OPERANDS):
+            for operand in range(ROW_OPERANDS):
                 at[operand] += rest % loop.count * loop.strides[operand]
             rest, loop = rest // loop.count, loop + 1
         count = min(rows.inner.count - first, end - begin)
@@ -107,7 +108,7 @@ cdef class Rowwise(Kernel):
         cdef Loop* outer = NULL
         cdef Loop* loop
         cdef Py_ssize_t level, operand
-        if len(layout.item_bytes) > MAX_OPERANDS:
+        if len(layout.item_bytes) > ROW_OPERANDS:
             raise ValueError(f"{layout} has too many operands")
         rows.length, rows.loop_count = layout.length, len(layout.loops)
         self.link_function(&rows.map_rows, <void*>map_rows)

@@ -45,7 +45,7 @@ cdef Status run_gather_windows(
     const void* data, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
 ) noexcept nogil:
     cdef const WindowsRecord* record = <const WindowsRecord*>data
-    cdef uint8_t* at[MAX_OPERANDS]
+    cdef uint8_t* at[ROW_OPERANDS]
     cdef Py_ssize_t window
     at[2] = at[3] = NULL
     for window in range(begin, end):
@@ -59,7 +59,7 @@ cdef Status run_scatter_windows(
     const void* data, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
 ) noexcept nogil:
     cdef const WindowsRecord* record = <const WindowsRecord*>data
-    cdef uint8_t* at[MAX_OPERANDS]
+    cdef uint8_t* at[ROW_OPERANDS]
     cdef Py_ssize_t window, offset
     at[3] = NULL
     for window in range(record.windows):

@@ -112,6 +112,11 @@ INLINE vec_float clamp_float(vec_float value, vec_float low, vec_float high) {
     return (vec_float)(((vec)low & below) | ((vec)high & above) | ((vec)value & ~(below | above)));
 }
 
+INLINE vec_float at_least(vec_float value, vec_float low) {
+    vec below = value < low;
+    return (vec_float)(((vec)low & below) | ((vec)value & ~below));
+}
+
 /* Without HAS_LINE_RESCALE no layer takes the form that needs these. */
 INLINE unsigned round_toward_zero(void) { return 0; }
 INLINE unsigned round_to_nearest(void) { return 0; }

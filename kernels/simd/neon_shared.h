@@ -48,6 +48,10 @@ INLINE vec_float clamp_float(vec_float value, vec_float low, vec_float high) {
     return (vec_float)vbslq_f32(vcgtq_f32(raised, F32(high)), F32(high), raised);
 }
 
+INLINE vec_float at_least(vec_float value, vec_float low) {
+    return (vec_float)vmaxq_f32(F32(value), F32(low));
+}
+
 /* Four bytes, in the first lane. */
 INLINE vec load_first(const uint8_t *from) {
     int32_t value;

@@ -109,6 +109,7 @@ cdef extern from * nogil:
     vec_float with_sign_of(vec_float magnitude, vec sign)
     vec_float multiply_add(vec_float a, vec_float b, vec_float c)  # rounded once, if it can
     vec_float clamp_float(vec_float value, vec_float low, vec_float high)  # NaN stays
+    vec_float at_least(vec_float value, vec_float low)  # NaN stays; one in `low` may win
     unsigned round_toward_zero()  # returns the mode to restore
     unsigned round_to_nearest()
     void restore_rounding(unsigned mode)

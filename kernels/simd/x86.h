@@ -21,6 +21,8 @@ INLINE vec_float clamp_float(vec_float value, vec_float low, vec_float high) {
     return X(min_ps)(high, X(max_ps)(low, value));
 }
 
+INLINE vec_float at_least(vec_float value, vec_float low) { return X(max_ps)(low, value); }
+
 INLINE vec hold(vec value) {
     __asm__("" : "+v"(value));
     return value;

@@ -18,8 +18,8 @@ class Call(NamedTuple):
     kernel: Any
     operands: tuple[Tensor | None, ...]
     cycles: float  # a rough cost, which decides how many tasks it is worth
-    offsets: tuple[int, ...] = (0, 0, 0, 0)  # the byte at which each operand starts
-    strides: tuple[int, ...] = (0, 0, 0, 0)  # the bytes that each moves on, in a Repeat
+    offsets: tuple[int, ...] = (0,) * 5  # the byte at which each operand starts
+    strides: tuple[int, ...] = (0,) * 5  # the bytes that each moves on, in a Repeat
     # If the kernel reports a fault, this gets the array of one operand, and raises a fuller error.
     explain: tuple[int, Callable[[Array], None]] | None = None
 

@@ -1,6 +1,7 @@
 """A job is what becomes one step: a node, and whatever the passes have fused into it."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from nnexec.graph import Array
 from nnexec.ops.node import AnyNode, Tensor
@@ -8,6 +9,9 @@ from nnexec.ops.node import AnyNode, Tensor
 TABLE = "TABLE"
 SILU = "SILU"  # x * LOGISTIC(x), whose parameter is the product's activation
 FAST_ELU = "FAST_ELU"  # in float32, within a few last places
+ATTENTION, ROTARY, LAYER_NORMALIZATION = "ATTENTION", "ROTARY", "LAYER_NORMALIZATION"
+GATED = "GATED"  # a curve of one input times the other; it has the curve's node and an activation
+MULTIPLY_ADD = "MULTIPLY_ADD"  # whose parameter is the sum's activation
 REQUANTIZE = "REQUANTIZE"  # int32 to 8 bits, for the hexagon driver
 
 # The operations that multiply and add. Each group holds the one before it.
@@ -15,6 +19,13 @@ CONVOLUTIONS = ("CONV_2D", "DEPTHWISE_CONV_2D")
 PLAIN_LAYERS = (*CONVOLUTIONS, "FULLY_CONNECTED")  # one product, from the input to the output
 WITH_WEIGHTS = (*PLAIN_LAYERS, "TRANSPOSE_CONV_2D")
 PRODUCTS = (*WITH_WEIGHTS, "BATCH_MATMUL")
+
+
+class QuantizedInput(NamedTuple):
+    """A dynamic range layer's."""
+
+    steps: Tensor
+    row_codings: Tensor
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +42,11 @@ class Job:
     table: Array | None = None  # maps the bytes that `node` computes to those of `outputs`
     fused_output: Tensor | None = None
     row_codings: Tensor | None = None  # of a dynamic range layer's input, once that is quantized
+    quantizes_to: QuantizedInput | None = None  # if later layers may read that too
+
+    @property
+    def inputs(self) -> tuple[Tensor, ...]:
+        return (*self.node.inputs, self.row_codings) if self.row_codings else self.node.inputs
 
     @property
     def outputs(self) -> tuple[Tensor, ...]:

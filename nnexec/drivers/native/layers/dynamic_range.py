@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnexec.drivers.native.job import Job
+from nnexec.drivers.native.job import Job, QuantizedInput
 from nnexec.drivers.native.layers.epilogue import BY_ROW
 from nnexec.drivers.native.layers.products import call_by_role
 from nnexec.drivers.native.layers.weights import in_true_type, stays_narrow
 from nnexec.drivers.native.target import Lowered, Lowering, Target
 from nnexec.graph import Lifetime, Operand, OperandType, Quantization, Shape
-from nnexec.ops.node import Tensor
+from nnexec.ops.node import AnyNode, Tensor
 from nnexec.ops.types import I32, QS16, QU8
 
 _MAX_ASYMMETRIC_DEPTH = 2**31 // 255**2
@@ -39,19 +39,28 @@ def _temporary(kind: OperandType, shape: Shape) -> Tensor:
     return Tensor(None, operand, shape)
 
 
-def lower_around(quantized: Lowering, job: Job, target: Target) -> Lowered:
-    """Quantizes the input, then runs the layer that `quantized` lowers."""
-    node, (source, weights, *bias) = job.node, job.node.inputs
-    length = source.size // source.shape[0]
+def quantized_input(node: AnyNode) -> QuantizedInput:
+    source, weights = node.inputs[:2]
+    rows = source.shape[0]
     if node.type in BY_ROW:
-        length = (weights if node.type == "FULLY_CONNECTED" else source).shape[-1]
-    rows = source.size // length
+        rows = source.size // (weights if node.type == "FULLY_CONNECTED" else source).shape[-1]
     # The depthwise kernel's padding is fixed, so it takes steps above the zero point.
     steps = _temporary(QS16 if node.type == "DEPTHWISE_CONV_2D" else QU8, source.shape)
-    codings = _temporary(I32, (rows, 2))
-    layer = replace(node, inputs=(steps, in_true_type(weights), *bias))
-    product = quantized(replace(job, node=layer, row_codings=codings), target)
+    return QuantizedInput(steps, _temporary(I32, (rows, 2)))
+
+
+def on_quantized_input(job: Job, given: QuantizedInput) -> Job:
+    _, weights, *bias = job.node.inputs
+    layer = replace(job.node, inputs=(given.steps, in_true_type(weights), *bias))
+    return replace(job, node=layer, row_codings=given.row_codings)
+
+
+def lower_around(quantized: Lowering, job: Job, target: Target) -> Lowered:
+    """Quantizes the input, then runs the layer that `quantized` lowers."""
+    node, source = job.node, job.node.input
+    steps, codings = given = job.quantizes_to or quantized_input(node)
+    product, rows = quantized(on_quantized_input(job, given), target), codings.shape[0]
     how = node.params.asymmetric, node.type == "FULLY_CONNECTED" and node.params.rounds_last
-    kernel = target.kernels.QuantizeRows(rows, length, steps.dtype.itemsize, *how)
+    kernel = target.kernels.QuantizeRows(rows, source.size // rows, steps.dtype.itemsize, *how)
     first = call_by_role(kernel, source.size / 2, output=steps, input=source, row_codings=codings)
     return Lowered(f"dynamic_range_{product.name}", [first, *product.calls])

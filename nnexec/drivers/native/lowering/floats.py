@@ -8,7 +8,7 @@ from nnexec.drivers.native.job import FAST_ELU, SILU, Job
 from nnexec.drivers.native.layout import flat, repeating
 from nnexec.drivers.native.target import Lowered, Target
 from nnexec.drivers.native.views import View, layout_of, view
-from nnexec.ops.node import AnyNode, Tensor
+from nnexec.ops.node import Activation, AnyNode, Tensor
 from nnexec.ops.tensors import constant
 from nnexec.program.calls import Call
 
@@ -42,6 +42,22 @@ def curve(job: Job, target: Target) -> Lowered:
     kernel = target.kernels.FloatUnary(flat(*operands), *_curve(node))
     cycles = node.output.size * _CYCLES[node.type]
     return Lowered(node.type.lower(), [Call(kernel, operands, cycles)])
+
+
+def gated(job: Job, target: Target) -> Lowered:
+    node, (gate, activation) = job.node, job.node.params
+    operands = node.output, *node.inputs
+    kernel = target.kernels.Gated(flat(*operands), *node.bounds(activation), *_curve(gate))
+    cycles = node.output.size * (_CYCLES[gate.type] + 0.3)
+    return Lowered(f"gated_{gate.type.lower()}", [Call(kernel, operands, cycles)])
+
+
+def multiply_add(job: Job, target: Target) -> Lowered:
+    node, operands = job.node, (job.node.output, *job.node.inputs)
+    layout = layout_of(*(view(each).broadcast(node.output.shape) for each in operands))
+    bounds = node.bounds(Activation.NONE)[1], *node.bounds(node.params)
+    kernel = target.kernels.MultiplyAdd(layout, *bounds)
+    return Lowered("multiply_add", [Call(kernel, operands, node.output.size * 0.4)])
 
 
 def _tiled(output: Tensor, sources: tuple[Tensor, ...]) -> list[View] | None:

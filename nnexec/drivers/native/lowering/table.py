@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nnexec.arithmetic.dynamic_range import is_dynamic_range
-from nnexec.drivers.native.job import FAST_ELU, REQUANTIZE, SILU, TABLE, Job
+from nnexec.drivers.native.job import ATTENTION, FAST_ELU, GATED, LAYER_NORMALIZATION, MULTIPLY_ADD, REQUANTIZE, ROTARY, SILU, TABLE, Job
 from nnexec.drivers.native.layers import (
     convolution,
     dynamic_range,
@@ -38,6 +38,7 @@ from nnexec.drivers.native.lowering import (
     reduction,
     selection,
     spectral,
+    transformer,
     window_reduction,
     windows,
     wrapping,
@@ -108,6 +109,12 @@ ROWS = (
     Row("QUANTIZED_SEQUENCE_LSTM", integer_lstm.sequence_lstm, integer_lstm.refusal),
     Row("RFFT2D", spectral.spectrum, spectral.spectrum_refusal),
     Row("HADAMARD_ROTATION", spectral.hadamard_rotation, not_float32),
+    # Transformers
+    Row(ATTENTION, transformer.attention),
+    Row(ROTARY, transformer.rotary),
+    Row(LAYER_NORMALIZATION, transformer.normalize),
+    Row(GATED, floats.gated),
+    Row(MULTIPLY_ADD, floats.multiply_add),
     # Functions of one tensor
     Row(TABLE, elementwise.table),
     Row(REQUANTIZE, conversion.requantize),

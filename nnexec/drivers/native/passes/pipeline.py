@@ -6,7 +6,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from nnexec.drivers.native.job import FAST_ELU, Job
-from nnexec.drivers.native.passes import fusion
+from nnexec.drivers.native.passes import dataflow, fusion
+from nnexec.drivers.native.passes.attention import fuse_attention
+from nnexec.drivers.native.passes.normalization import fuse_normalization
+from nnexec.drivers.native.passes.products import fuse_gate, fuse_multiply_add
+from nnexec.drivers.native.passes.rotary import fuse_rotary
+from nnexec.drivers.native.passes.shared_inputs import share_quantized_inputs
+from nnexec.drivers.native.passes.striding import cancel_transposes
 from nnexec.drivers.native.passes.channels_last import keep_channels_last
 from nnexec.drivers.native.passes.tables import table_source, tabulate
 from nnexec.drivers.native.passes.unsigned import keep_unsigned
@@ -59,16 +65,29 @@ def _make_tables(jobs: list[Job], scope: Scope) -> list[Job]:
     ]
 
 
+def _needs_last_bits(jobs: list[Job]) -> bool:
+    """Where anything is quantized, a float's last bit could change a step."""
+    return any(tensor.is_quantized for job in jobs for tensor in job.outputs)
+
+
 def _fast_elu(jobs: list[Job], scope: Scope) -> list[Job]:
-    """Where anything is quantized, a float's last bit could change a step, so ELU keeps it."""
     elus = {job for job in jobs if job.node.type == "ELU" and 0 < job.node.params < math.inf}
-    if not elus or any(tensor.is_quantized for job in jobs for tensor in job.outputs):
+    if not elus or _needs_last_bits(jobs):
         return jobs
     return [Job(replace(k.node, type=FAST_ELU), k.covers) if k in elus else k for k in jobs]
 
 
 def _fusing(rule: fusion.Rule) -> Rewrite:
     return lambda jobs, scope: fusion.apply(rule, jobs, scope.keep)
+
+
+def _replacing(rule: dataflow.Rule, *types: str) -> Rewrite:
+    return lambda jobs, scope: dataflow.apply(rule, types, jobs, scope.keep)
+
+
+def _attention(jobs: list[Job], scope: Scope) -> list[Job]:
+    fused = dataflow.apply(fuse_attention, ["SOFTMAX"], jobs, scope.keep)
+    return jobs if len(fused) < len(jobs) and _needs_last_bits(jobs) else fused
 
 
 def _unsigned_activations(jobs: list[Job], scope: Scope) -> list[Job]:
@@ -87,8 +106,16 @@ PASSES = (
     Pass("absorbed_padding", _fusing(fusion.absorb_padding)),
     Pass("output_tables", _fusing(fusion.finish_with_table)),
     Pass("unsigned_activations", _unsigned_activations),
+    # The passes above take what a job reads from the nodes that it covers. These may read more.
+    Pass("merged_transposes", _replacing(cancel_transposes, "TRANSPOSE")),
+    Pass("attention", _attention),
+    Pass("rotary_embedding", _replacing(fuse_rotary, "ADD", "CONCATENATION")),
+    Pass("normalization", _replacing(fuse_normalization, "ADD", "MUL")),
+    Pass("gated_activations", _replacing(fuse_gate, "MUL")),
+    Pass("multiply_add", _replacing(fuse_multiply_add, "ADD")),
+    Pass("shared_quantization", lambda jobs, scope: share_quantized_inputs(jobs)),
 )
-SWITCHES = tuple(each.switch for each in PASSES if each.switch)
+SWITCHES = tuple(dict.fromkeys(each.switch for each in PASSES if each.switch))
 
 
 def run_passes(nodes: Sequence[AnyNode], scope: Scope) -> list[Job]:

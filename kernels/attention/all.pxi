@@ -1,0 +1,7 @@
+include "attention/record.pxi"
+include "attention/masks.pxi"
+include "attention/few_rows.pxi"
+include "attention/product.pxi"
+include "attention/many_rows.pxi"
+include "attention/attention.pxi"
+include "attention/rotary.pxi"

@@ -1,0 +1,33 @@
+"""A float32 MUL joins the activation that gates it, or the ADD that follows it."""
+
+from dataclasses import replace
+
+from nnexec.drivers.native.job import GATED, MULTIPLY_ADD, SILU
+from nnexec.drivers.native.passes.dataflow import Dataflow, either_way, is_plain
+from nnexec.ops.node import AnyNode
+
+_GATES = (SILU, "GELU", "LOGISTIC", "TANH", "RELU")
+_SHORTEST_ROW = 32  # shorter ones are faster as the MUL and the ADD join them, several at a time
+
+
+def fuse_gate(node: AnyNode, flow: Dataflow) -> AnyNode | None:
+    for gate, other in either_way(node):
+        curve = flow.writer(gate) if flow.is_private(gate) and gate is not other else None
+        if curve and curve.type in _GATES and gate.size == other.size == node.output.size:
+            params = curve, node.params
+            return replace(node, type=GATED, params=params, inputs=(curve.input, other))
+    return None
+
+
+def fuse_multiply_add(node: AnyNode, flow: Dataflow) -> AnyNode | None:
+    output = node.output
+    for product, addend in either_way(node):
+        first = flow.writer(product) if flow.is_private(product) and product is not addend else None
+        if not (first and is_plain(first, "MUL") and product.size == output.size >= _SHORTEST_ROW):
+            continue
+        inputs = *first.inputs, addend
+        has_long_rows = {each.shape[-1:] for each in inputs} == {output.shape[-1:]}
+        has_long_rows &= output.shape[-1] >= _SHORTEST_ROW
+        if has_long_rows or all(each.size == output.size for each in inputs):
+            return replace(node, type=MULTIPLY_ADD, inputs=inputs)
+    return None
