@@ -35,6 +35,7 @@ cdef class BoundProgram:
     cdef Program program
     cdef readonly list inputs, outputs  # Ports; an omitted input has None
     cdef readonly list loaded, stored  # the keys of the variables, which are the last ports
+    cdef readonly list in_place  # None, or which of `stored` take over their old buffers
     cdef readonly frozenset forms_before, forms_after  # of the state; None if it uses none
     cdef readonly Py_ssize_t space_count, memory_bytes
     cdef public object site
@@ -59,6 +60,17 @@ cdef class BoundProgram:
             raise MemoryError()
         for space, offset in offsets.items():
             self.offsets[<Py_ssize_t>space] = offset
+
+    def _update_in_place(self, keys):
+        """Of these stored variables, those whose old and new values share a space are not copied."""
+        old = dict(zip(self.loaded, self.inputs[len(self.inputs) - len(self.loaded) :]))
+        new = self.outputs[len(self.outputs) - len(self.stored) :]
+        shared = old.keys() & keys
+        self.in_place = [
+            k
+            for k, (key, port) in enumerate(zip(self.stored, new))
+            if key in shared and port.space == old[key].space and port.is_movable
+        ] or None
 
     def _set_program(self, list instructions, scratch_offset, scratch_bytes, threads):
         cdef Instruction* at = <Instruction*>calloc(len(instructions) + 1, sizeof(Instruction))
@@ -127,7 +139,7 @@ cdef class BoundProgram:
             return None
         if arena.reserve(self.memory_bytes) and not self.find_inputs(inputs, run):
             return None  # another thread ran while the arena grew, and changed an array
-        cdef list buffers = self.place_outputs(arena, 0 if targets is as_buffers else count)
+        cdef list buffers = self.place_outputs(run, 0 if targets is as_buffers else count)
         self.place_inputs(inputs, arena)
         self.walk(run)
         cdef list results = self.collect(targets, buffers, count, arena)
@@ -181,8 +193,9 @@ cdef class BoundProgram:
                 return False
         return True
 
-    cdef list place_outputs(self, Arena arena, Py_ssize_t first_buffer):
-        """Sets up the spaces. Returns a new buffer for each output from `first_buffer` on."""
+    cdef list place_outputs(self, Run run, Py_ssize_t first_buffer):
+        """Sets up the spaces. Returns a buffer for each output from `first_buffer` on."""
+        cdef Arena arena = run.arena
         cdef Port port
         cdef Py_ssize_t k
         arena.spaces[<int>ARENA_SPACE] = arena.data
@@ -191,9 +204,14 @@ cdef class BoundProgram:
         if first_buffer == len(self.outputs):
             return None
         cdef list buffers = [None] * len(self.outputs)
+        if self.in_place is not None:
+            for k in self.in_place:
+                position = self.positions_in(run.state)[len(self.loaded) + k]
+                buffers[k - len(self.stored)] = run.state.buffers[position]
         for k in range(first_buffer, len(self.outputs)):
             port = self.outputs[k]
-            buffers[k] = arena.new_output(k, port.form)
+            if buffers[k] is None:
+                buffers[k] = arena.new_output(k, port.form)
             if port.is_movable:
                 arena.spaces[port.space] = (<TensorBuffer>buffers[k]).data
         return buffers
@@ -213,7 +231,7 @@ cdef class BoundProgram:
                 and arena.spaces[port.space] == arena.data + port.offset  # or an output has it
             ):
                 arena.spaces[port.space] = arena.inputs[k]
-            else:
+            elif arena.spaces[port.space] != arena.inputs[k]:
                 memcpy(arena.spaces[port.space], arena.inputs[k], port.form.nbytes)
 
     cdef list collect(self, targets, list buffers, Py_ssize_t count, Arena arena):

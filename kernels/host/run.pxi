@@ -9,7 +9,7 @@ from time import perf_counter
 @cython.no_gc
 @cython.freelist(8)
 cdef class State:
-    """The values of a model's variables, by key. It never changes: a run makes a new one."""
+    """The values of a model's variables, by key. A run makes a new one."""
 
     cdef list buffers
     cdef dict positions  # of each key's buffer; states with the same keys may share this

@@ -63,7 +63,8 @@ cdef class Form:
 cdef class TensorBuffer:
     """A value that kernels can read in place: it is dense, and OVERREAD spare bytes follow it.
 
-    Whoever makes one fills it, and then it does not change. So it is shared and never copied.
+    Whoever makes one fills it, and then it does not change. So it is shared and never copied. Only
+    a carried tensor's, which one context has to itself, is updated by runs.
 
     One of strings has no bytes. It keeps an array of `objects`, which no program has a port for.
     """

@@ -110,6 +110,7 @@ class BoundProgram:
     outputs: list[Port]
     loaded: list[Hashable]
     stored: list[Hashable]
+    in_place: list[int] | None
     forms_before: frozenset[Any] | None
     forms_after: frozenset[Any] | None
     space_count: int
@@ -130,6 +131,7 @@ class BoundProgram:
     def _set_program(
         self, instructions: list[Any], scratch_offset: int, scratch_bytes: int, threads: int
     ) -> None: ...
+    def _update_in_place(self, keys: list[Hashable]) -> None: ...
     def matches(self, inputs: list[Any], targets: list[Any]) -> bool: ...
     def execute(self, inputs: Sequence[object], targets: object, run: Run) -> list[Any] | None: ...
     def execute_in(

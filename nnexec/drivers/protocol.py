@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from nnexec.graph import OperandType
+from nnexec.graph.carried import Carried
 from nnexec.ops.limits import DEFAULT_LIMITS, Limits
 from nnexec.ops.node import AnyNode, Arithmetic, Tensor
 from nnexec.program.plan import Step
@@ -18,6 +19,7 @@ class Options:
     arithmetic: Arithmetic = Arithmetic.LITERT
     limits: Limits = DEFAULT_LIMITS
     constant_bytes: int = 0  # of the model; what is packed from them is bounded in proportion
+    carried: tuple[Carried, ...] = ()
 
 
 class Prepared(Protocol):

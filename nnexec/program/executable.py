@@ -7,6 +7,7 @@ from typing import Any
 from nnexec._kernels.call import Arena, BoundProgram, TensorBuffer, WrongGuess
 from nnexec.errors import DeadlineError, ExecutionError, NnexecError, OutputShape
 from nnexec.graph import Array
+from nnexec.graph.carried import is_carried
 from nnexec.memory.allocation import OVERREAD, padded_copy
 from nnexec.memory.placement import aligned
 from nnexec.memory.subbyte import is_packed
@@ -52,6 +53,8 @@ class Executable(BoundProgram):
 
         self.steps, self.arena_bytes = assembler.steps, layout.size
         self.is_guess = any(step.checks_guess for step in self.steps)
+        if not self.is_guess:  # or the run may have to start again, from the old values
+            self._update_in_place([key for key in stored if is_carried(key)])
         self.constants = list(assembler.constants.values())
         self._host_calls, self._explained = assembler.host_calls, assembler.explained
         self.layout: Layout | None = layout

@@ -1,6 +1,7 @@
 """Matches a call's arrays to the model's inputs and outputs, and says what is wrong with them."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,15 @@ def describe(role: str, position: int | None, operand: Operand) -> str:
     if position is None:
         return "the source" if role == "input" else "the destination"
     return f"{role} {position} {operand.name!r}" if operand.name else f"{role} {position}"
+
+
+def as_accepted(operand: Operand) -> Operand:
+    """A file's input, with None at the dimensions that may vary."""
+    signature, shape = operand.shape_signature, operand.shape
+    if signature is None or shape is None or len(signature) != len(shape):
+        return operand
+    sizes = zip(signature, shape, strict=True)
+    return replace(operand, shape=tuple(None if free is None else size for free, size in sizes))
 
 
 def _as_bytes(item: object) -> bytes:
@@ -62,7 +72,10 @@ def has_type(operand: Operand, dtype: np.dtype[Any]) -> bool:
     )
 
 
-def checked_array(role: str, position: int | None, operand: Operand, given: object) -> Array:
+def checked_array(
+    role: str, position: int | None, operand: Operand, given: object, what: str = ""
+) -> Array:
+    """`what` names it in messages, in place of its role and position."""
     is_input = role == "input"
     is_free = is_input and not operand.has_rank
     if isinstance(given, np.ndarray | np.generic):
@@ -79,7 +92,7 @@ def checked_array(role: str, position: int | None, operand: Operand, given: obje
     is_text = is_input and operand.type is OperandType.TENSOR_STRING
     shape = None if is_free else operand.shape
     raise InputError(
-        f"{describe(role, position, operand)} is {came}, "
+        f"{what or describe(role, position, operand)} is {came}, "
         f"but must be a NumPy array, {'strings' if is_text else operand.dtype} of {spell(shape)}"
     )
 

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from nnexec.ops.node import Arithmetic
 from nnexec.ops.reachability import reachable
 from nnexec.ops.validation import check_support
 from nnexec.program.plan import Step
+from nnexec.runtime.carry import Carry, find_carried
 from nnexec.runtime.context import Context, StateOwner
 from nnexec.runtime.entry_points import EntryPoints, remake
 from nnexec.runtime.planning.folding import constant_bytes
@@ -58,7 +60,7 @@ class Compilation(StateOwner):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the model, the options and the variables. Loading it compiles again."""
-        return remake, (Compilation, *self._entry_points.recipe), self._state
+        return remake, (Compilation, *self._entry_points.recipe), self.__getstate__()
 
     @guard_memory
     def profile(
@@ -88,6 +90,7 @@ def compile(
     without: Iterable[str] = (),
     arithmetic: str = "litert",
     limits: Limits | None = None,
+    carry: Carry = (),
 ) -> Compilation:
     """Checks the model, packs its weights and plans its memory, as far as its shapes are known.
 
@@ -95,7 +98,8 @@ def compile(
     objects, to the first of those that does. `keep` lists tensors, by their indices in the file,
     that `run` returns after the outputs. `without` names optimizations to switch off; none of them
     changes a quantized result. `arithmetic` is "litert" or "micro", to reproduce those reference
-    kernels, or "accurate". `limits` bound the model and its runs.
+    kernels, or "accurate". `limits` bound the model and its runs. `carry` names tensors that are both
+    an input and an output, or maps input names to output names; each context then keeps those.
     """
     if not isinstance(model, Model):
         raise InputError(f"compile takes a Model from nnexec.load, not {type(model).__name__}")
@@ -115,6 +119,7 @@ def compile(
             check_support(model)
             check_file(model)
         check_size(model, options.limits)
+        options = replace(options, carried=find_carried(model, carry))
         return Compilation(model, kept, chosen, options)
     except NnexecError as error:
         raise error._within(model.name) from None

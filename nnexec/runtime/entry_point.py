@@ -21,20 +21,11 @@ from nnexec.ops.limits import check_tensor
 from nnexec.ops.node import Tensor
 from nnexec.program.executable import Executable
 from nnexec.program.plan import Step
-from nnexec.runtime.arguments import arrange_inputs, as_held, check_outputs
+from nnexec.runtime.arguments import arrange_inputs, as_accepted, as_held, check_outputs
 from nnexec.runtime.outputs import Output, deliver
 from nnexec.runtime.planning.planner import Planner
 from nnexec.runtime.planning.segment import Preview
 from nnexec.runtime.running.schedule import Schedule
-
-
-def _as_accepted(operand: Operand) -> Operand:
-    """A file's input, with None at the dimensions that may vary."""
-    signature, shape = operand.shape_signature, operand.shape
-    if signature is None or shape is None or len(signature) != len(shape):
-        return operand
-    sizes = zip(signature, shape, strict=True)
-    return replace(operand, shape=tuple(None if free is None else size for free, size in sizes))
 
 
 class EntryPoint(Selector):
@@ -67,7 +58,7 @@ class EntryPoint(Selector):
 
         self.inputs = [
             replace(operand, name=names[index]) if index in names else operand
-            for index, operand in zip(schedule.inputs, map(_as_accepted, stored), strict=True)
+            for index, operand in zip(schedule.inputs, map(as_accepted, stored), strict=True)
         ]
         self.is_fixed = is_fixed = all(each.is_fixed and each.has_rank for each in self.inputs)
         self.steps, _ = schedule.infer_shapes([None] * len(stored), preview, is_fixed)

@@ -13,6 +13,7 @@ from nnexec.ops.limits import check_tensor
 from nnexec.ops.node import Tensor
 from nnexec.ops.validation import check_support
 from nnexec.program.executable import Executable
+from nnexec.runtime.carry import real_zeros
 from nnexec.runtime.entry_point import EntryPoint
 from nnexec.runtime.planning.planner import Planner
 from nnexec.runtime.planning.segment import Preview
@@ -36,18 +37,24 @@ class EntryPoints:
         self._arenas = Arenas(Threads(options.threads), allocate)
         self._by_signature: dict[str, EntryPoint] = {}
         self.executables: list[Executable] = []
-        main = model.main
+        self.carried = {each.name: each for each in options.carried}
+        self._carried_inputs = {place for each in options.carried for place in each.inputs}
+        inputs = tuple(k for k in model.main.inputs if (0, k) not in self._carried_inputs)
+        carried_outputs = {place for each in options.carried for place in each.outputs}
+        outputs = [k for k in model.main.outputs if (0, k) not in carried_outputs]
+        self.main_ends = inputs, (*outputs, *kept)
         aliases: dict[str, int] = {}
-        positions = {index: position for position, index in enumerate(main.inputs)}
+        positions = {index: position for position, index in enumerate(inputs)}
         for signature in model.signatures.values():
             if signature.subgraph == 0:
-                aliases |= {name: positions[k] for name, k in signature.inputs.items()}
+                named = signature.inputs.items()
+                aliases |= {name: positions[k] for name, k in named if k in positions}
         with DefaultFloats():
             entered = dict.fromkeys([0, *(each.subgraph for each in model.signatures.values())])
             uses = list(map(planner.uses_state, entered))  # all, for that opens every subgraph
             self.is_stateful = any(uses)
-            self.initial_state = self._initial_state()
-            self.main = self._open(0, main.inputs, (*main.outputs, *kept), {}, aliases)
+            self._variables = self._initial_variables()
+            self.main = self._open(0, *self.main_ends, {}, aliases)
         for name, signature in model.signatures.items():
             if signature.subgraph:  # the main one's weights are packed, so its signatures can wait
                 self.find(name)
@@ -67,10 +74,16 @@ class EntryPoints:
         if isinstance(name, str) and name in self._by_signature:
             return self._by_signature[name]
         signature = find_signature(self.model, name)
-        names = {index: key for key, index in signature.inputs.items()}
-        outputs = (*signature.outputs.values(), *(() if signature.subgraph else self.kept))
+        number, carried = signature.subgraph, {each.output_name for each in self.carried.values()}
+        names = {
+            index: key
+            for key, index in signature.inputs.items()
+            if (number, index) not in self._carried_inputs
+        }
+        returned = [index for key, index in signature.outputs.items() if key not in carried]
+        outputs = (*returned, *(() if number else self.kept))
         with self._planner.lock, DefaultFloats():
-            entry = self._open(signature.subgraph, tuple(names), outputs, names, {})
+            entry = self._open(number, tuple(names), outputs, names, {})
         return self._by_signature.setdefault(str(name), entry)
 
     def _open(
@@ -82,22 +95,35 @@ class EntryPoints:
         aliases: Mapping[str, int],
     ) -> EntryPoint:
         schedule = self._schedules.get(number, (inputs, outputs))
-        preview = Preview(self.initial_state.forms)
+        carried = ((k.key, k.operand.dtype, k.operand.shape) for k in self.carried.values())
+        preview = Preview(self._variables.forms.union(carried))
         entry = EntryPoint(self._planner, schedule, self._arenas, preview, names, aliases)
         if self._planner.cache.is_compiling:
             self.executables += preview.executables
         return entry
 
-    def _initial_state(self) -> State:
+    @guard_memory
+    def new_state(self) -> State:
+        """That of a context before its first run."""
+        if not self.carried:
+            return self._variables
+        zeros = {each.key: real_zeros(each.operand) for each in self.carried.values()}
+        return State(self._variables.values | zeros)
+
+    def _initial_variables(self) -> State:
         limits = self._options.limits
         tensors = {
             key: Tensor(index, subgraph.operands[index], subgraph.operands[index].fixed_shape)
             for subgraph in self._planner.subgraphs.values()
             for index, key in subgraph.variables.items()
         }
-        for tensor in tensors.values():
+        carried = [
+            Tensor(each.inputs[0][1], each.operand, each.operand.fixed_shape)
+            for each in self.carried.values()
+        ]
+        for tensor in (*tensors.values(), *carried):
             check_tensor(tensor, limits)
-        total = sum(tensor.nbytes for tensor in tensors.values())
+        total = sum(tensor.nbytes for tensor in (*tensors.values(), *carried))
         limits._check("arena_bytes", total, "its variables take {} bytes")
         return State({key: initial_value(tensor.operand) for key, tensor in tensors.items()})
 

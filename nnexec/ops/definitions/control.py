@@ -59,7 +59,7 @@ def same_kind(a: Operand, b: Operand) -> bool:
     return all(np.array_equal(np.asarray(x), np.asarray(y)) for x, y in grids)
 
 
-def _spell(operand: Operand) -> str:
+def spell_operand(operand: Operand) -> str:
     text = f"{operand.label} {format_shape(operand.shape)}"
     if operand.scale or operand.zero_point:
         text += f" with scale {operand.scale:g} and zero point {operand.zero_point}"
@@ -72,14 +72,14 @@ def _require_agreement(
     for k, (a, b) in enumerate(zip(ours, theirs, strict=False)):
         if not (same_kind(a, b) and a.admits(b.shape)):
             raise ModelError(
-                f"{first} {k} is {_spell(a)} and {second} {k} is {_spell(b)}, "
+                f"{first} {k} is {spell_operand(a)} and {second} {k} is {spell_operand(b)}, "
                 "but they must agree in type, quantization and shape"
             )
 
 
 def _require_condition(what: str, operand: Operand) -> None:
     if (operand.type, operand.shape) != (OperandType.TENSOR_BOOL8, (1,)):
-        raise ModelError(f"{what} is {_spell(operand)}, but must be bool [1]")
+        raise ModelError(f"{what} is {spell_operand(operand)}, but must be bool [1]")
 
 
 def _outputs_of(name: str, subgraph: Subgraph, arguments: Sequence[Operand]) -> list[Operand]:

@@ -50,7 +50,7 @@ def _drivers(role: Role) -> list[Driver]:
     compilation, direction, position, _ = role
     entry_points, is_input = compilation._entry_points, direction == "input"
     subgraph = entry_points.model.main
-    index = (subgraph.inputs if is_input else (*subgraph.outputs, *entry_points.kept))[position]
+    index = entry_points.main_ends[not is_input][position]
     uses = {
         k
         for k, operation in enumerate(subgraph.operations)

@@ -15,6 +15,7 @@ from nnexec.program.constants import Constants
 from nnexec.program.executable import Executable
 from nnexec.program.plan import Item, Jump, Move, Plan, View
 from nnexec.runtime.planning.cache import PlanCache
+from nnexec.runtime.planning.carrying import add_accesses
 from nnexec.runtime.planning.composites import Expansion
 from nnexec.runtime.planning.folding import Folder
 from nnexec.runtime.planning.partition import Partitioner
@@ -59,6 +60,8 @@ class Planner:
             model, options = self.model, self.options
             partitioner = Partitioner(model, number, self.drivers, options, self._prepared)
             expansion = Expansion(model, number, self._read_composite)
+            if options.carried:
+                add_accesses(expansion, options.carried)
             subgraph = FoldedSubgraph(model, expansion, options, self._folder, partitioner)
             self._repeated_bytes += repeated_bytes(subgraph)
             check_held_bytes(self._repeated_bytes, options.limits)

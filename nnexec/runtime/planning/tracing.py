@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnexec.errors import ExecutionError, ModelError
+from nnexec.errors import ExecutionError, InputError, ModelError
 from nnexec.graph import Array, Lifetime
+from nnexec.graph.carried import is_carried
 from nnexec.ops.definitions.control import CALLS
 from nnexec.ops.definitions.randomness import RANDOM
 from nnexec.ops.definitions.variables import ASSIGN, READ
@@ -146,7 +147,7 @@ class Tracer:
     def _resolve(self, resolver: Resolver) -> list[AnyNode]:
         copies = self._copy_variable_tensors(resolver) if self._variables else []
         if resolver.operation.type in (READ, ASSIGN):
-            return [*copies, self._access_resource(resolver)]
+            return [*copies, *self._access_resource(resolver)]
         nodes = resolver.resolve(self.tensors)
         if self._may_fold(resolver) and self._fold(resolver, nodes):
             return copies
@@ -165,19 +166,36 @@ class Tracer:
                 self.trace.variables[key] = self.tensors[index]
         return nodes
 
-    def _access_resource(self, resolver: Resolver) -> AnyNode:
+    def _access_resource(self, resolver: Resolver) -> list[AnyNode]:
         *given, handle = (self.tensors[index] for index in resolver.operation.inputs)
         key, variables = resource_key(handle.value), self.trace.variables
+        if is_carried(key):
+            self._access_carried(resolver, key, handle.operand.name)
+            return []
         if given:
             variables[key] = temporary(given[0], given[0].shape)
-            return resolver.node(ASSIGN, None, given, [variables[key]])
+            return [resolver.node(ASSIGN, None, given, [variables[key]])]
         (index,) = resolver.operation.outputs
         if key not in variables:
             raise ModelError(f"{resolver}: its variable, {handle}, has not been assigned a value")
         held, wanted = variables[key].dtype, self.subgraph.operands[index].dtype
         if held != wanted:
             raise ModelError(f"{resolver}: its variable, {handle}, holds {held}, not {wanted}")
-        return self._read(resolver, variables[key], index)
+        return [self._read(resolver, variables[key], index)]
+
+    def _access_carried(self, resolver: Resolver, key: int, name: str) -> None:
+        """It needs no driver, and the nodes around it stay in one run for their passes."""
+        held = self.trace.variables[key]
+        for index in resolver.operation.outputs:
+            self.tensors[index] = Tensor(index, self.subgraph.operands[index], held.shape)
+            self.trace.items.insert(0, View(held, self.tensors[index]))
+        for index in resolver.operation.inputs[:-1]:
+            if (shape := self.tensors[index].shape) != held.shape:
+                raise InputError(
+                    f"cannot carry {name!r}: its input has shape {list(held.shape)}, "
+                    f"but its output comes out with shape {list(shape)}"
+                )
+            self.trace.variables[key] = self.tensors[index]
 
     def _read(self, resolver: Resolver, value: Tensor, index: int) -> AnyNode:
         self.tensors[index] = Tensor(index, self.subgraph.operands[index], value.shape)

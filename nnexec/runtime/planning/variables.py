@@ -14,7 +14,8 @@ A random operator's *generator* is a variable tensor. As in LiteRT, the generato
 start again whenever an operation that calls it starts, so a loop's go on only until it ends.
 
 To a plan, a variable's old value is one more input and its new value one more output. The old one
-is never written, so a run that fails has changed no state.
+is never written, so a run that fails has changed no state. Only a *carried* tensor, which
+`carrying.py` makes a resource variable, may be updated where it lies.
 """
 
 from collections.abc import Collection, Hashable, Mapping

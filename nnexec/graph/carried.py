@@ -1,0 +1,22 @@
+"""Tensors that a file takes and returns, and that a context keeps between runs instead."""
+
+from typing import NamedTuple
+
+from nnexec.graph.operand import Operand
+
+Place = tuple[int, int]  # a subgraph, and an operand of it
+
+
+class Carried(NamedTuple):
+    """It is a resource variable whose handle is `key`. That is negative, as no file's handle is."""
+
+    key: int
+    name: str  # as an input
+    output_name: str
+    operand: Operand  # one of the inputs
+    inputs: tuple[Place, ...]
+    outputs: tuple[Place, ...]
+
+
+def is_carried(key: object) -> bool:
+    return isinstance(key, int) and key < 0
