@@ -11,6 +11,7 @@ cdef void* numbered_function(Py_ssize_t number) noexcept nogil:
         <void*>run_matrix_vector,
         <void*>run_float_matrix_vector,
         <void*>run_wide_matmul,
+        <void*>run_streamed_product,
         <void*>run_subbyte_product,
         <void*>run_dequantize_lookup,
         # convolution

@@ -16,12 +16,20 @@ cdef enum:
 cdef struct SubbyteRecord:
     const Weights* weights
     const Epilogue* epilogue
-    Py_ssize_t rows
+    Py_ssize_t rows, blocks, streams
 
 cdef struct StagedTiles:
     # Both hold one tile after another, each by chunk and then by row.
     const uint8_t* values
     const int32_t* terms  # what `center` adds to a chunk's sums, negated
+
+cdef struct SubbyteCursor:  # how far one tile has come
+    vec totals[2 * SUBBYTE_ROWS + 3]  # floats, if there are `scales`
+    StagedTiles band
+    const vec* packed
+    const vec* scales
+    Py_ssize_t block_chunks, block_left
+    Destination to
 
 
 cdef inline int tile_height(Py_ssize_t rows) noexcept nogil:
@@ -75,21 +83,16 @@ cdef inline void multiply_chunk(
 
 
 cdef inline void multiply_subbyte_tile(
-    const Weights* weights,
-    StagedTiles band,
-    Py_ssize_t panel,
-    const vec* scales,
-    vec* totals,
-    int rows,
-    int vectors,
-    int bits,
+    SubbyteCursor* cursor, Py_ssize_t chunks, int rows, int vectors, int bits
 ) noexcept nogil:
-    """Adds to `totals`, which are floats if there are `scales`."""
-    cdef const vec* packed = packed_panel(weights, panel)
-    cdef Py_ssize_t left = weights.block_chunks
+    cdef StagedTiles band = cursor.band
+    cdef const vec* packed = cursor.packed
+    cdef const vec* scales = cursor.scales
+    cdef vec* totals = cursor.totals
+    cdef Py_ssize_t left = cursor.block_left
     cdef vec sums[2 * SUBBYTE_ROWS]
     cdef int i
-    for _ in range(weights.chunks):
+    for _ in range(chunks):
         multiply_chunk(sums, band.values, packed, rows, vectors, bits)
         for i in range(rows * vectors):
             sums[i] = widen_partial(sums[i]) + splat(band.terms[i // vectors])
@@ -98,49 +101,38 @@ cdef inline void multiply_subbyte_tile(
                 totals[i] = dot_floats(totals[i], as_bits(to_float(sums[i])), scales[i % vectors])
             left -= 1
             if not left:
-                scales, left = scales + 2, weights.block_chunks
+                scales, left = scales + 2, cursor.block_chunks
         else:
             for i in range(rows * vectors):
                 totals[i] = totals[i] + sums[i]
         band.values, band.terms = band.values + rows * CHUNK_VALUES, band.terms + rows
         packed += bits * vectors
+    cursor.band, cursor.packed, cursor.scales, cursor.block_left = band, packed, scales, left
 
 
 cdef inline void multiply_in_height(
-    const Weights* weights,
-    StagedTiles band,
-    Py_ssize_t panel,
-    const vec* scales,
-    vec* totals,
-    int rows,
-    int vectors,
-    int bits,
+    SubbyteCursor* cursor, Py_ssize_t chunks, int vectors, int bits
 ) noexcept nogil:
-    if rows >= SUBBYTE_ROWS:
-        multiply_subbyte_tile(weights, band, panel, scales, totals, SUBBYTE_ROWS, vectors, bits)
-    elif rows == 2:
-        multiply_subbyte_tile(weights, band, panel, scales, totals, 2, vectors, bits)
+    if cursor.to.rows >= SUBBYTE_ROWS:
+        multiply_subbyte_tile(cursor, chunks, SUBBYTE_ROWS, vectors, bits)
+    elif cursor.to.rows == 2:
+        multiply_subbyte_tile(cursor, chunks, 2, vectors, bits)
     else:
-        multiply_subbyte_tile(weights, band, panel, scales, totals, 1, vectors, bits)
+        multiply_subbyte_tile(cursor, chunks, 1, vectors, bits)
 
 
 cdef out_of_line multiply_subbyte(
-    const Weights* weights,
-    StagedTiles band,
-    Py_ssize_t panel,
-    const vec* scales,
-    vec* totals,
-    int rows,
-    int vectors,
+    SubbyteCursor* cursor, Py_ssize_t chunks, int bits
 ) noexcept nogil:
-    if vectors == 2 and weights.bits == 4:
-        multiply_in_height(weights, band, panel, scales, totals, rows, 2, 4)
-    elif vectors == 2:
-        multiply_in_height(weights, band, panel, scales, totals, rows, 2, 2)
-    elif weights.bits == 4:
-        multiply_in_height(weights, band, panel, scales, totals, rows, 1, 4)
+    """Adds the next chunks to the tile's totals."""
+    if cursor.to.width > LANES and bits == 4:
+        multiply_in_height(cursor, chunks, 2, 4)
+    elif cursor.to.width > LANES:
+        multiply_in_height(cursor, chunks, 2, 2)
+    elif bits == 4:
+        multiply_in_height(cursor, chunks, 1, 4)
     else:
-        multiply_in_height(weights, band, panel, scales, totals, rows, 1, 2)
+        multiply_in_height(cursor, chunks, 1, 2)
 
 
 cdef inline void rescale_blockwise(
@@ -158,35 +150,73 @@ cdef inline void rescale_blockwise(
         totals += vectors
 
 
-cdef inline void compute_subbyte_panel(
-    const SubbyteRecord* layer, StagedTiles band, Py_ssize_t panel, Destination to
+cdef inline void begin_subbyte_tile(
+    const SubbyteRecord* layer, SubbyteCursor* cursor, Py_ssize_t panel
 ) noexcept nogil:
-    cdef const Weights* weights = layer.weights
-    cdef const Epilogue* epilogue = layer.epilogue
-    cdef const vec* scales = weights.block_scales
-    cdef Py_ssize_t rows = to.rows, blocks = 0
-    cdef int vectors = vectors_for(to.width), i
-    cdef vec totals[2 * SUBBYTE_ROWS + 3]
+    cdef int vectors = vectors_for(cursor.to.width), i
     cdef vec starts[2]
-    if scales:
-        blocks = divide_up(weights.chunks, weights.block_chunks)
-        scales += 2 * (blocks + 1) * panel
+    cursor.packed, cursor.scales = packed_panel(layer.weights, panel), layer.weights.block_scales
+    cursor.block_left = cursor.block_chunks = layer.weights.block_chunks
     for i in range(vectors):  # the epilogue expects the sums of unsigned activations
         starts[i] = splat(0)
-        if not scales:
-            starts[i] = load(epilogue.dynamic_range.totals + panel * PANEL + i * LANES) * 128
+        if not cursor.scales:
+            starts[i] = load(layer.epilogue.dynamic_range.totals + panel * PANEL + i * LANES) * 128
+    if cursor.scales:
+        cursor.scales += 2 * (layer.blocks + 1) * panel
+    for i in range(cursor.to.rows * vectors):
+        cursor.totals[i] = starts[i & vectors - 1]
+
+
+cdef inline void finish_subbyte_tile(
+    const SubbyteRecord* layer, SubbyteCursor* cursor, Py_ssize_t panel
+) noexcept nogil:
+    cdef const vec* scales = layer.weights.block_scales
+    if scales:
+        scales += 2 * ((layer.blocks + 1) * panel + layer.blocks)
+        rescale_blockwise(cursor.totals, scales, layer.epilogue.bias + 2 * panel, &cursor.to)
+    finish_sums(layer.epilogue, cursor.totals, panel, &cursor.to)
+
+
+cdef void compute_subbyte_panels(
+    const SubbyteRecord* layer,
+    uint8_t** operands,
+    StagedTiles band,
+    Py_ssize_t first_row,
+    Py_ssize_t rows,
+    Py_ssize_t panel,
+    Py_ssize_t panel_step,
+    int streams,
+) noexcept nogil:
+    """A panel of each stream. The first tile brings them from memory."""
+    cdef const Weights* weights = layer.weights
+    cdef const Epilogue* epilogue = layer.epilogue
+    cdef Py_ssize_t chunks = weights.chunks, row = first_row, first
+    cdef Py_ssize_t segment = SEGMENT_VECTORS // 2 // weights.bits if streams > 1 else chunks
+    cdef SubbyteCursor cursors[STREAMS]
+    cdef SubbyteCursor* cursor
+    cdef int height, stream
     while rows:
-        to.rows = tile_height(rows)
-        for i in range(to.rows * vectors):
-            totals[i] = starts[i & vectors - 1]
-        multiply_subbyte(weights, band, panel, scales, totals, to.rows, vectors)
-        if scales:
-            rescale_blockwise(totals, scales + 2 * blocks, epilogue.bias + 2 * panel, &to)
-        finish_sums(epilogue, totals, panel, &to)
-        band.values += to.rows * weights.chunks * CHUNK_VALUES
-        band.terms += to.rows * weights.chunks
-        to.start, to.codings = to.start + to.rows * to.stride, to.codings + to.rows
-        rows -= to.rows
+        height = tile_height(rows)
+        for stream in range(streams):
+            cursor = cursors + stream
+            cursor.band, cursor.to = band, destination(
+                epilogue,
+                operands[OUTPUT] + row * epilogue.pixel_bytes,
+                panel + stream * panel_step,
+                height,
+            )
+            cursor.to.codings = <RowCoding*>operands[ROW_CODINGS] + row
+            begin_subbyte_tile(layer, cursor, panel + stream * panel_step)
+        for first from 0 <= first < chunks by segment:
+            for stream in range(streams):
+                if streams > 1:
+                    prefetch_segment(cursors[stream].packed + SEGMENT_VECTORS, SEGMENT_VECTORS)
+                    if cursors[stream].scales:
+                        prefetch_segment(cursors[stream].scales + 2 * segment, 2 * segment)
+                multiply_subbyte(cursors + stream, min(chunks - first, segment), weights.bits)
+        for stream in range(streams):
+            finish_subbyte_tile(layer, cursors + stream, panel + stream * panel_step)
+        band, row, rows = cursors[0].band, row + height, rows - height
 
 
 cdef Status run_subbyte_product(
@@ -194,23 +224,21 @@ cdef Status run_subbyte_product(
 ) noexcept nogil:
     cdef const SubbyteRecord* layer = <const SubbyteRecord*>record
     cdef const Weights* weights = layer.weights
-    cdef const Epilogue* epilogue = layer.epilogue
-    cdef Py_ssize_t unit, panel, first, rows = 0
+    cdef Py_ssize_t panels = layer.epilogue.panel_count, first, rows, panel, last, turns, turn
     cdef int32_t* terms = <int32_t*>(
         scratch + min(layer.rows, BAND_ROWS) * weights.chunks * CHUNK_VALUES
     )
-    cdef Destination to
-    first, panel = begin // epilogue.panel_count * BAND_ROWS, begin % epilogue.panel_count
-    for unit in range(begin, end):
-        if unit == begin or not panel:
-            rows = min(layer.rows - first, BAND_ROWS)
-            stage_tiles(weights, operands[INPUT] + first * weights.length, rows, scratch, terms)
-        to = destination(epilogue, operands[OUTPUT] + first * epilogue.pixel_bytes, panel, rows)
-        to.codings = <RowCoding*>operands[ROW_CODINGS] + first
-        compute_subbyte_panel(layer, StagedTiles(values=scratch, terms=terms), panel, to)
-        panel += 1
-        if panel == epilogue.panel_count:
-            first, panel = first + BAND_ROWS, 0
+    cdef StagedTiles band = StagedTiles(values=scratch, terms=terms)
+    while begin < end:
+        first, panel = begin // panels * BAND_ROWS, begin % panels
+        rows, last = min(layer.rows - first, BAND_ROWS), min(panel + end - begin, panels)
+        stage_tiles(weights, operands[INPUT] + first * weights.length, rows, scratch, terms)
+        turns = divide_up(last - panel, layer.streams)
+        for turn in range(panel, panel + turns):
+            compute_subbyte_panels(
+                layer, operands, band, first, rows, turn, turns, divide_up(last - turn, turns)
+            )
+        begin += last - panel
     return OK
 
 
@@ -221,11 +249,13 @@ cdef class SubbyteProduct(LayerKernel):
     Blockwise weights need a FloatEpilogue, and others a DynamicRangeEpilogue.
     """
 
-    def __init__(self, Py_ssize_t rows, SubbyteWeights weights, EpilogueOwner epilogue):
+    def __init__(self, rows, SubbyteWeights weights, EpilogueOwner epilogue, bint is_large):
         cdef SubbyteRecord* layer = <SubbyteRecord*>self.new_record(
             sizeof(SubbyteRecord), run_subbyte_product
         )
-        layer.rows = rows
+        layer.rows, layer.streams = rows, STREAMS if is_large and rows <= STREAMED_ROWS else 1
+        if weights.data.block_scales:
+            layer.blocks = divide_up(weights.data.chunks, weights.data.block_chunks)
         self.link(&layer.weights, weights.data)
         self.parts.append(weights)
         self.units = divide_up(rows, BAND_ROWS) * weights.panel_count

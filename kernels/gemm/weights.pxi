@@ -7,6 +7,7 @@ cdef enum WeightsSource:
     PACKED_CONSTANT
     NARROWED_CONSTANT  # packed as words, but stored as unsigned bytes; `widen_panel` restores them
     SUBBYTE_CONSTANT  # packed as bytes, but stored in 4 or 2 bits; see subbyte_weights.pxi
+    NARROW_FLOAT_CONSTANT  # see narrow_floats.pxi
     OPERAND_BY_DEPTH  # for each image, a matrix of [depth, channels]
     OPERAND_BY_CHANNEL  # for each image, a float32 matrix of [channels, depth]
 
@@ -24,6 +25,7 @@ cdef struct Weights:
     int bits, center  # what is stored is the weight plus `center`
     Py_ssize_t chunks, block_chunks
     const vec* block_scales  # NULL, unless it is blockwise
+    Py_ssize_t block_values  # of narrow floats, which also have `bits` and `block_scales`
     # Of an operand:
     Py_ssize_t image_bytes
     int input_zero_point  # as the input is staged

@@ -3,7 +3,11 @@
 #include <cpuid.h>
 
 /* __builtin_cpu_supports also checks that the operating system saves the registers. */
-static int has_avx2(void) { return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"); }
+static int has_avx2(void) {
+    unsigned eax, ebx, ecx, edx;
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+           __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
+}
 
 /* Not every compiler knows the names of the VNNI sets. */
 static int has_avxvnni(void) {

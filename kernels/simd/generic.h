@@ -48,6 +48,15 @@ INLINE vec_words load_words(const uint8_t *from) {
     return result;
 }
 
+/* Moved into place, the bits are a float that is 2**112 times too small. */
+INLINE vec_float load_halves(const uint8_t *from) {
+    int16_t __attribute__((vector_size(2 * LANES))) words;
+    memcpy(&words, from, sizeof words);
+    vec_unsigned moved = (vec_unsigned)__builtin_convertvector(words, vec) << 13 & 0x8fffe000;
+    vec special = (vec)((moved & 0x0f800000) == 0x0f800000) & 0x7f800000;
+    return (vec_float)((vec)((vec_float)moved * 0x1p112f) | special);
+}
+
 INLINE void interleave(vec *to, const uint8_t *const *rows, ptrdiff_t at, vec flip, int vectors) {
     for (int j = 0; j < vectors; j++, at += LANES) {
         vec_bytes result = {0};

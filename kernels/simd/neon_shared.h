@@ -63,6 +63,10 @@ INLINE vec load_lanes(const uint8_t *from) {
     return (vec)vmovl_u16(vget_low_u16(vmovl_u8(vget_low_u8(U8(load_first(from))))));
 }
 
+INLINE vec_float load_halves(const uint8_t *from) {
+    return (vec_float)vcvt_f32_f16(vreinterpret_f16_u8(vld1_u8(from)));
+}
+
 /* The bytes of two rows in turn, for one vector of lanes or two. */
 INLINE uint8x16_t zip_rows(const uint8_t *a, const uint8_t *b, int vectors) {
     if (vectors == 1) return vzip1q_u8(U8(load_first(a)), U8(load_first(b)));

@@ -39,6 +39,7 @@ cdef extern from * nogil:
     vec load_splat(const void* source)  # four bytes, in every lane
     vec load_lanes(const uint8_t* source)  # LANES bytes, zero-extended
     vec load_signed_words(const uint8_t* source)  # LANES int16 values, sign-extended
+    vec_float load_halves(const uint8_t* source)  # LANES float16 values
     vec_words load_words(const uint8_t* source)  # 2 * LANES bytes, zero-extended
     # One vector or two. Lane i of them holds rows[0][at + i] to rows[GROUP - 1][at + i], staged.
     void interleave(vec* target, const uint8_t** rows, Py_ssize_t at, vec flip, int vectors)

@@ -23,6 +23,13 @@ INLINE vec_float clamp_float(vec_float value, vec_float low, vec_float high) {
 
 INLINE vec_float at_least(vec_float value, vec_float low) { return X(max_ps)(low, value); }
 
+/* As assembly, it needs no flag for F16C. */
+INLINE vec_float load_halves(const uint8_t *from) {
+    vec_float values;
+    __asm__("vcvtph2ps %1, %0" : "=v"(values) : "m"(*(const uint8_t(*)[2 * LANES])from));
+    return values;
+}
+
 INLINE vec hold(vec value) {
     __asm__("" : "+v"(value));
     return value;

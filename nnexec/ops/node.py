@@ -48,7 +48,7 @@ class Arithmetic(Enum):
 class Tensor:
     """An operand with its shape for one plan. Tensors compare by identity."""
 
-    __slots__ = ("dtype", "index", "operand", "scale", "shape", "size", "value", "zero_point")
+    __slots__ = ("dtype", "index", "operand", "scale", "shape", "size", "stored", "value", "zero_point")
 
     def __init__(self, index: int | None, operand: Operand, shape: Shape) -> None:
         self.index = index  # None for a driver's own temporary
@@ -59,6 +59,7 @@ class Tensor:
         self.scale = operand.scale
         self.zero_point = operand.zero_point
         self.value: Array | None = operand.value
+        self.stored: Tensor | None = None  # the narrower constant that `value` was computed from
 
     @property
     def nbytes(self) -> int:

@@ -124,6 +124,8 @@ class Folder:
                 )
                 constants[index] = Tensor(index, operands[index], value.shape)
                 known.add(index)
+                if operation.type == "DEQUANTIZE":
+                    constants[index].stored = constants.get(operation.inputs[0])
         return remaining
 
     def _results(self, resolver: Resolver, constants: Tensors) -> list[Array] | None:

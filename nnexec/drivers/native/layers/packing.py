@@ -30,6 +30,7 @@ _TAP_TRANSFORMS = {
 }
 _MAX_GAIN = 1e60  # of float weights whose transforms surely stay finite
 _FEWEST_NARROWED = 2**24  # weights; fewer may stay in the last cache, where widening only costs
+FEWEST_STREAMED = 2**16  # weights; a model has many such layers, so they come from memory
 _DEPTHWISE_PIECE = 2**16  # weights that are rearranged at a time
 
 
@@ -96,6 +97,19 @@ def _pack_subbyte(target: Target, weights: Tensor, segments: int, groups: int) -
     return packed
 
 
+def may_stream(node: AnyNode) -> bool:
+    """Whether it is a large float or dynamic range layer that StreamedProduct can read."""
+    weights = node.inputs[1]
+    is_plain = weights.dtype in (np.float32, np.int8) and not weights.zero_point
+    is_matrix = weights.size == weights.shape[0] * weights.shape[-1] >= FEWEST_STREAMED
+    return is_matrix and is_plain and node.output.dtype == np.float32
+
+
+def _multiplies_words(target: Target) -> bool:
+    """Whether its product of bytes, which could saturate, is no faster than that of words."""
+    return target.kernels.group == 2 and not target.kernels.staged_center
+
+
 def pack_matrix(target: Target, node: AnyNode, segments: int, groups: int) -> Packed:
     weights = node.inputs[1]
     if stays_narrow(weights):
@@ -104,6 +118,8 @@ def pack_matrix(target: Target, node: AnyNode, segments: int, groups: int) -> Pa
     is_large = weights.size >= _FEWEST_NARROWED and weights.shape[0] >= 8 * target.panel
     words = "narrowed" if is_large else "words"
     form = {1: "bytes", 2: words, 4: "floats"}[node.input.dtype.itemsize]
+    if form == "bytes" and _multiplies_words(target) and may_stream(node):
+        form = "narrowed"  # so that one copy serves any number of rows
 
     def pack() -> Packed | None:
         # Bytes may take as many extra lane groups as make them no slower than the other form.
@@ -119,9 +135,10 @@ def pack_matrix(target: Target, node: AnyNode, segments: int, groups: int) -> Pa
 
 
 def pack_vector(target: Target, node: AnyNode) -> Packed:
-    """For an input of one row."""
+    """For an input of one row, or of a few if the layer `may_stream`."""
     weights = node.inputs[1]
-    if weights.dtype.kind == "f":
+    is_same = may_stream(node) and (target.kernels.group == 4 or _multiplies_words(target))
+    if is_same or weights.dtype.kind == "f":
         return pack_matrix(target, node, 1, 1)
     packed: Packed = _once(
         target, weights, "vector", lambda: _pack_panels(target, weights, 1, 1, "offset")

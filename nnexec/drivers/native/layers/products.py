@@ -6,6 +6,7 @@ from nnexec.drivers.native.descriptions import describe_image, read_coding
 from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.layers import blocking, packing
 from nnexec.drivers.native.layers.epilogue import new_epilogue, shared_epilogue
+from nnexec.drivers.native.layers.narrow_floats import can_stay_narrow, pack_narrow
 from nnexec.drivers.native.layers.weights import stays_narrow
 from nnexec.drivers.native.target import Lowered, Target
 from nnexec.graph import Shape
@@ -64,12 +65,24 @@ def _matrix_vector(job: Job, target: Target) -> Lowered:
     return Lowered("gemv", [layer_call(job, kernel, cycles)])
 
 
+def _streamed(job: Job, target: Target, rows: int) -> Lowered:
+    node, weights, name = job.node, job.node.inputs[1], "streamed_gemm"
+    if can_stay_narrow(weights):
+        panels, epilogue = pack_narrow(target, weights), new_epilogue(target, job)
+        name = f"narrow_{name}"
+    else:
+        packed = packing.pack_vector(target, node)
+        panels, epilogue = packed.weights, shared_epilogue(target, job, packed)
+    kernel = target.kernels.StreamedProduct(rows, panels, epilogue)
+    return Lowered(name, [layer_call(job, kernel, _cycles(job, target))])
+
+
 def _subbyte(job: Job, target: Target) -> Lowered:
     source, weights = job.node.inputs[:2]
     packed = packing.pack_matrix(target, job.node, 1, 1)
     epilogue = shared_epilogue(target, job, packed)
     kernel = target.kernels.SubbyteProduct(
-        source.size // weights.shape[1], packed.weights, epilogue
+        source.size // weights.shape[1], packed.weights, epilogue, weights.size >= packing.FEWEST_STREAMED
     )
     name = f"{'blockwise_' * (weights.operand.type in GROUPED)}int{weights.operand.bits}_gemm"
     return Lowered(name, [layer_call(job, kernel, _cycles(job, target))])
@@ -78,11 +91,13 @@ def _subbyte(job: Job, target: Target) -> Lowered:
 def by_constant(job: Job, target: Target, shape: Shape, window: Window, groups: int = 1) -> Lowered:
     """The input is taken to have `shape`. The weights' first axis is that of the channels."""
     rows, columns = window
-    is_vector = groups == 1 and (shape, window) == as_one_row(1, shape[3])
+    is_matrix = groups == 1 and (shape, window) == as_one_row(shape[2], shape[3])
     if stays_narrow(job.node.inputs[1]):
         if job.node.type == "FULLY_CONNECTED":
             return _subbyte(job, target)
-    elif is_vector and job.node.input.dtype.itemsize != 2:
+    elif is_matrix and shape[2] <= target.kernels.streamed_rows and packing.may_stream(job.node):
+        return _streamed(job, target, shape[2])
+    elif is_matrix and shape[2] == 1 and job.node.input.dtype.itemsize != 2:
         return _matrix_vector(job, target)
     # A row of taps is one run of the staged input, unless there are gaps or other groups in it.
     segments = rows.taps * (1 if columns.dilation == groups == 1 else columns.taps)

@@ -42,6 +42,8 @@ def widened(node: AnyNode, convert: Callable[[Array], Array] = lambda value: val
         else plain_constant(F32, convert(each.value).reshape(each.shape))
         for each in _halves(node)
     }
+    for narrow, real in wide.items():
+        real.stored = None if real.value is None else narrow
     inputs, outputs = (tuple(wide.get(k, k) for k in each) for each in (node.inputs, node.outputs))
     return replace(node, inputs=inputs, outputs=outputs)
 

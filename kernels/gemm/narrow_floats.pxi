@@ -1,0 +1,122 @@
+# The weights of a float32 layer, kept as the float16 or the integers that the file dequantizes.
+#
+# A vector of float16 holds one term's weights for a whole panel. With integers, a lane holds 4, 8 or
+# 16 successive weights of one channel, the first in its low bits, and a panel is two vectors wide.
+
+from libc.stdint cimport uint8_t
+
+cdef enum:
+    NARROW_STEP = 16  # terms; a panel and a block have whole steps
+
+
+@cython.final
+cdef class NarrowFloatWeights(WeightsOwner):
+    def __init__(self, channels, depth, int bits, panels, Py_ssize_t block_values, scales):
+        """`scales` is float32, [panels, blocks, PANEL]. A block is a power of two of at least a
+        step, or all of a channel."""
+        self.begin(FLOATS, channels, 1, 1, depth)
+        cdef Weights* data = self.data
+        data.source, data.bits = NARROW_FLOAT_CONSTANT, bits
+        data.lane_groups = round_up(depth, NARROW_STEP)
+        data.block_values = data.lane_groups if block_values >= depth else block_values
+        if data.block_values < data.lane_groups and (
+            block_values < NARROW_STEP or block_values & (block_values - 1)
+        ):
+            raise BufferError(f"blocks of {block_values} weights do not suit the kernel")
+        cdef Py_ssize_t lanes = self.panel_count * PANEL
+        self.link(&data.panels, self.borrow(panels, lanes * data.lane_groups * bits // 8))
+        self.link(
+            &data.block_scales,
+            self.borrow(scales, 4 * lanes * divide_up(data.lane_groups, data.block_values)),
+        )
+
+
+cdef inline vec narrow_float(const vec* weights, int term, int half, int bits) noexcept nogil:
+    cdef int each = 32 // bits
+    if bits == 16:
+        return as_bits(load_halves(<const uint8_t*>(weights + term) + half * 2 * LANES))
+    cdef vec lanes = weights[term // each * 2 + half] << 32 - bits * (term % each + 1)
+    return as_bits(to_float(lanes >> 32 - bits))
+
+
+cdef inline void multiply_narrow_tile(
+    vec* totals,
+    const float* values,
+    Py_ssize_t stride,
+    const vec* weights,
+    Py_ssize_t terms,
+    const vec* scales,
+    int rows,
+    int bits,
+) noexcept nogil:
+    """Fewer rows split their sums, so that there are always eight to hide the latency."""
+    cdef int parts = STREAMED_ROWS // rows, step = max(32 // bits, 4), term, row, i
+    cdef const float* end = values + terms
+    cdef vec tile[2 * STREAMED_ROWS]
+    cdef vec ends[2 * STREAMED_ROWS]
+    cdef vec low, high, value
+    for i in range(2 * STREAMED_ROWS):
+        ends[i] = splat(0)
+    move_tile(tile, ends, 2 * STREAMED_ROWS)
+    while values != end:
+        for term in range(step):
+            low, high = narrow_float(weights, term, 0, bits), narrow_float(weights, term, 1, bits)
+            for row in range(rows):
+                i, value = 2 * (term % parts * rows + row), load_splat(values + row * stride + term)
+                tile[i] = dot_floats(tile[i], value, low)
+                tile[i + 1] = dot_floats(tile[i + 1], value, high)
+        values, weights = values + step, weights + step * bits // 16
+    move_tile(ends, tile, 2 * STREAMED_ROWS)
+    for i in range(2 * rows, 2 * STREAMED_ROWS):
+        ends[i % (2 * rows)] = as_bits(as_float(ends[i % (2 * rows)]) + as_float(ends[i]))
+    for i in range(2 * rows):
+        totals[i] = dot_floats(totals[i], ends[i], scales[i % 2])
+
+
+cdef inline void multiply_narrow_rows(
+    vec* totals,
+    const float* values,
+    Py_ssize_t stride,
+    const vec* weights,
+    Py_ssize_t terms,
+    const vec* scales,
+    int rows,
+    int bits,
+) noexcept nogil:
+    if rows == 1:
+        multiply_narrow_tile(totals, values, stride, weights, terms, scales, 1, bits)
+    elif rows == 2:
+        multiply_narrow_tile(totals, values, stride, weights, terms, scales, 2, bits)
+    else:
+        multiply_narrow_tile(totals, values, stride, weights, terms, scales, STREAMED_ROWS, bits)
+
+
+cdef out_of_line multiply_narrow_floats(
+    const Weights* weights,
+    vec* totals,
+    const float* values,
+    int rows,
+    Py_ssize_t panel,
+    Py_ssize_t first,
+    Py_ssize_t end,
+) noexcept nogil:
+    """Adds the terms from `first` to `end`. Rows are padded with zeros, to whole steps and from
+    three to four. `totals` has two vectors for each."""
+    cdef Py_ssize_t stride = weights.lane_groups, size = weights.block_values, terms
+    cdef const vec* scales = weights.block_scales + 2 * panel
+    cdef const vec* at
+    cdef int bits = weights.bits
+    if size < stride:
+        scales = weights.block_scales + 2 * (panel * divide_up(stride, size) + first // size)
+    while first < end:
+        at, terms = weights.panels + (panel * stride + first) * bits // 16, min(end - first, size)
+        prefetch_segment(at + SEGMENT_VECTORS, terms * bits // 16)
+        if bits == 16:
+            multiply_narrow_rows(totals, values + first, stride, at, terms, scales, rows, 16)
+        elif bits == 8:
+            multiply_narrow_rows(totals, values + first, stride, at, terms, scales, rows, 8)
+        elif bits == 4:
+            multiply_narrow_rows(totals, values + first, stride, at, terms, scales, rows, 4)
+        else:
+            multiply_narrow_rows(totals, values + first, stride, at, terms, scales, rows, 2)
+        first, scales = first + terms, scales + 2

@@ -1,0 +1,196 @@
+# One row or a few, times constant weights that come from memory, to float32.
+#
+# The weights are float32, narrow floats, or the int8 of a dynamic range layer. The first and the
+# last are in the form that the matrix product reads, so a prefill and a decode share them.
+
+from libc.stdint cimport uint8_t
+from libc.string cimport memcpy, memset
+
+cdef struct StreamedRecord:
+    const Weights* weights
+    const Epilogue* epilogue
+    Py_ssize_t rows
+
+
+cdef inline int multiply_narrowed_tile(
+    vec* totals,
+    const uint8_t* values,
+    Py_ssize_t stride,
+    const uint8_t* weights,
+    Py_ssize_t lane_groups,
+    int rows,
+    int vectors,
+) noexcept nogil:
+    cdef const uint8_t* end = values + 4 * lane_groups
+    cdef vec tile[2 * STREAMED_ROWS]
+    cdef vec low, high, pair
+    cdef int row
+    move_tile(tile, totals, rows * vectors)
+    while values != end:
+        low, high = <vec>load_words(weights), <vec>load_words(weights + (vectors - 1) * PANEL)
+        for row in range(rows):
+            pair = load_splat(values + row * stride)
+            tile[row * vectors] = dot_words(tile[row * vectors], pair, low)
+            if vectors == 2:
+                tile[2 * row + 1] = dot_words(tile[2 * row + 1], pair, high)
+        values, weights = values + 4, weights + vectors * PANEL
+    move_tile(totals, tile, rows * vectors)
+    return rows
+
+
+cdef inline void multiply_narrowed(
+    vec* totals,
+    const uint8_t* values,
+    Py_ssize_t stride,
+    const uint8_t* weights,
+    Py_ssize_t lane_groups,
+    int rows,
+    int vectors,
+) noexcept nogil:
+    """The weights keep their zero point, which the sums began without."""
+    cdef int done
+    while rows:
+        if vectors == 1:
+            done = multiply_narrowed_tile(totals, values, stride, weights, lane_groups, 1, 1)
+        elif rows == 4:
+            done = multiply_narrowed_tile(totals, values, stride, weights, lane_groups, 4, 2)
+        elif rows >= 2:
+            done = multiply_narrowed_tile(totals, values, stride, weights, lane_groups, 2, 2)
+        else:
+            done = multiply_narrowed_tile(totals, values, stride, weights, lane_groups, 1, 2)
+        totals, values, rows = totals + done * vectors, values + done * stride, rows - done
+
+
+cdef out_of_line multiply_segment(
+    const Weights* weights,
+    vec* totals,
+    const uint8_t* staged,
+    int rows,
+    Py_ssize_t panel,
+    Py_ssize_t first,
+    Py_ssize_t count,
+) noexcept nogil:
+    """Adds `count` lane groups of a packed or a narrowed panel."""
+    cdef int vectors = vectors_for(weights.channels - panel * PANEL), row
+    cdef Py_ssize_t stride = 4 * weights.lane_groups
+    cdef const vec* at = packed_panel(weights, panel)
+    staged += 4 * first
+    if GROUP == 2 and weights.source == NARROWED_CONSTANT:
+        at += first * vectors // 2
+        prefetch_segment(at + SEGMENT_VECTORS, SEGMENT_VECTORS)
+        multiply_narrowed(totals, staged, stride, <const uint8_t*>at, count, rows, vectors)
+        return
+    at += first * vectors
+    prefetch_segment(at + SEGMENT_VECTORS, SEGMENT_VECTORS)
+    for row in range(rows):
+        if weights.kind == FLOATS and vectors == 2:
+            multiply_float_vector(staged, <const uint8_t*>at, 2 * VECTOR_BYTES, count, totals, 2)
+        elif weights.kind == FLOATS:
+            multiply_float_vector(staged, <const uint8_t*>at, VECTOR_BYTES, count, totals, 1)
+        elif vectors == 2:
+            multiply_vector(staged, at, count, totals, 2)
+        else:
+            multiply_vector(staged, at, count, totals, 1)
+        staged, totals = staged + stride, totals + vectors
+
+
+cdef inline int32_t stage_streamed_row(
+    const Weights* weights, uint8_t* target, const uint8_t* source
+) noexcept nogil:
+    """Returns what narrowed weights' zero point adds to the row's sums. Integers may be written a
+    vector too far; what follows a row of them meets weights of 0."""
+    cdef Py_ssize_t length = weights.length, i
+    cdef vec totals = splat(0), words
+    if weights.kind == FLOATS:
+        memcpy(target, source, 4 * length)
+        memset(target + 4 * length, 0, 4 * (weights.lane_groups - length))
+    elif weights.kind == BYTES:
+        for i from 0 <= i < length by VECTOR_BYTES:
+            store(target + i, load(source + i) ^ splat_bytes(STAGED_CENTER))
+    else:
+        for i from 0 <= i < length by PANEL:
+            words = <vec>load_words(source + i) & first_bytes(2 * (length - i))
+            store(target + 2 * i, words)
+            totals = dot_words(totals, words, splat_words(weights.coding.zero_point))
+    return sum_of_lanes(totals)
+
+
+cdef Status run_streamed_product(
+    const void* record, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
+) noexcept nogil:
+    cdef const StreamedRecord* layer = <const StreamedRecord*>record
+    cdef const Weights* weights = layer.weights
+    cdef const Epilogue* epilogue = layer.epilogue
+    cdef bint is_narrow = weights.source == NARROW_FLOAT_CONSTANT
+    cdef Py_ssize_t groups = weights.lane_groups, turns = divide_up(end - begin, STREAMS)
+    cdef Py_ssize_t row_bytes = weights.length * (4 if weights.kind == FLOATS else 1)
+    cdef Py_ssize_t segment = SEGMENT_VECTORS // (1 if weights.source == NARROWED_CONSTANT else 2)
+    cdef Py_ssize_t turn, first, panel
+    cdef int rows = layer.rows, vectors, stream, row, j
+    cdef int32_t terms[STREAMED_ROWS]
+    cdef vec totals[STREAMS][2 * STREAMED_ROWS]
+    cdef Destination to
+    for row in range(rows):
+        terms[row] = stage_streamed_row(
+            weights, scratch + 4 * groups * row, operands[INPUT] + row * row_bytes
+        )
+    if is_narrow:
+        segment = SEGMENT_VECTORS * 16 // weights.bits
+        memset(scratch + 4 * groups * rows, 0, 4 * groups * (rows == 3))
+    for turn in range(begin, begin + turns):
+        for stream in range(divide_up(end - turn, turns)):
+            panel = turn + stream * turns
+            vectors = 2 if is_narrow else vectors_for(weights.channels - panel * PANEL)
+            for row in range(STREAMED_ROWS):
+                for j in range(vectors):
+                    totals[stream][row * vectors + j] = load(
+                        find_bias(epilogue, operands) + (2 * panel + j) * VECTOR_BYTES
+                    ) - splat(terms[min(row, rows - 1)])
+        for first from 0 <= first < groups by segment:
+            stream = 0
+            for panel from turn <= panel < end by turns:
+                if is_narrow:
+                    multiply_narrow_floats(
+                        weights,
+                        totals[stream],
+                        <float*>scratch,
+                        rows,
+                        panel,
+                        first,
+                        min(first + segment, groups),
+                    )
+                else:
+                    multiply_segment(
+                        weights, totals[stream], scratch, rows, panel, first,
+                        min(groups - first, segment),
+                    )
+                stream += 1
+        for stream in range(divide_up(end - turn, turns)):
+            panel = turn + stream * turns
+            to = destination(epilogue, operands[OUTPUT], panel, rows)
+            to.codings = find_codings(epilogue, operands, 0, 0)
+            for row in range(rows if is_narrow and to.width <= LANES else 0):
+                totals[stream][row] = totals[stream][2 * row]
+            finish_sums(epilogue, totals[stream], panel, &to)
+    return OK
+
+
+@cython.final
+cdef class StreamedProduct(LayerKernel):
+    """A unit is a panel. int8 weights have no zero point, and their input is what QuantizeRows
+    writes."""
+
+    def __init__(self, Py_ssize_t rows, WeightsOwner weights, EpilogueOwner epilogue):
+        cdef StreamedRecord* layer = <StreamedRecord*>self.new_record(
+            sizeof(StreamedRecord), run_streamed_product
+        )
+        if not 0 < rows <= STREAMED_ROWS:
+            raise BufferError(f"a streamed product cannot have {rows} rows")
+        layer.rows = rows
+        self.link(&layer.weights, weights.data)
+        self.parts.append(weights)
+        self.units = weights.panel_count
+        self.scratch_bytes = 4 * weights.data.lane_groups * (rows + (rows == 3)) + OVERREAD
+        cdef dict extents = self.use_epilogue(&layer.epilogue, epilogue, 1, rows)
+        extents["input"] = rows * weights.data.length * (4 if weights.data.kind == FLOATS else 1)
+        self.set_extents(extents)

@@ -1,0 +1,21 @@
+# The order in which a product of few rows reads its weights.
+#
+# One core gets about half as much again from memory if it reads in several places at once. So a
+# task's panels are dealt into a few *streams*, which lie far apart and advance a segment at a time:
+#
+#   for each turn:                          every stream has one panel
+#     for each segment, for each stream:    add to that panel's sums
+#     finish the panels
+
+from libc.stdint cimport uint8_t
+
+cdef enum:
+    STREAMS = 4
+    SEGMENT_VECTORS = 32
+    STREAMED_ROWS = 4  # at most
+
+
+cdef inline void prefetch_segment(const vec* segment, Py_ssize_t vectors) noexcept nogil:
+    cdef Py_ssize_t at
+    for at from 0 <= at < vectors * VECTOR_BYTES by CACHE_LINE:
+        prefetch(<const uint8_t*>segment + at)
