@@ -36,6 +36,18 @@ def peak_macs_per_second(floats):
     return macs / (time.perf_counter() - start)
 
 
+def read_bytes_per_second(memory, streams):
+    start = time.perf_counter()
+    size = isa.load(isa.select()).read_in_streams(memory, streams)
+    return size / (time.perf_counter() - start)
+
+
+def settle(function):
+    """Before a turn on several threads."""
+    time.sleep(_SETTLING_SECONDS)
+    warm_up(function)
+
+
 def inputs_for(model):
     rng = np.random.default_rng(0)
     arrays = [noise(each.shape, each.dtype, rng) for each in model.inputs]
@@ -108,8 +120,7 @@ def race(benchmark, name, content, threads):
         if len(peaks) < 200:
             peaks.append(peak_macs_per_second(dtype == "float32"))
         if threads > 1:
-            time.sleep(_SETTLING_SECONDS)
-            warm_up(ours)
+            settle(ours)
 
     seconds = interleave(benchmark, ours, rival, between, warm=threads > 1)
     macs = sum(step.macs for step in compiled.steps)

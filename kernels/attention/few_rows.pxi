@@ -4,14 +4,12 @@
 # memory once, and then from the cache for the other rows.
 
 from libc.float cimport FLT_MAX
-from libc.math cimport M_LOG2E
-from libc.stdint cimport INT32_MAX, int32_t, uint8_t
-from libc.string cimport memcpy
+from libc.math cimport INFINITY, M_LOG2E
+from libc.stdint cimport uint8_t
 
 cdef enum:
     FEW_ROWS = LANES // 2 + 1
     LONG_BLOCK = 512  # keys
-    BYTES_AHEAD = 4096  # that are prefetched
 
 
 cdef Py_ssize_t few_rows_scratch(const AttentionForm* form) noexcept:
@@ -20,22 +18,14 @@ cdef Py_ssize_t few_rows_scratch(const AttentionForm* form) noexcept:
     return VECTOR_BYTES * (FEW_ROWS * row + padded_vectors(form.keys) * form.has_mask) + OVERREAD
 
 
-cdef inline void prefetch_runs(
-    const uint8_t* start, Py_ssize_t size, Py_ssize_t step, Py_ssize_t first, Py_ssize_t end
-) noexcept nogil:
-    cdef Py_ssize_t run, at
-    for run in range(first, end):
-        for at from 0 <= at < size by CACHE_LINE:
-            prefetch(start + run * step + at)
-
-
 cdef out_of_line add_row_dots(
     vec* sums, Py_ssize_t sums_step, const vec* left, Py_ssize_t left_step, int rows, Factor right
 ) noexcept nogil:
     """Adds each row's products with a factor whose terms are adjacent. Steps count vectors."""
     cdef const uint8_t* starts[DOT_CHANNELS]
-    cdef Py_ssize_t size = 4 * right.terms, share = divide_up(DOT_CHANNELS, rows), first, next
-    cdef Py_ssize_t ahead = max(BYTES_AHEAD // size, DOT_CHANNELS)
+    cdef Py_ssize_t size = 4 * right.terms, first, output, end, at
+    # Each row prefetches a share of the next outputs. The processor follows long ones by itself.
+    cdef Py_ssize_t share = divide_up(DOT_CHANNELS, rows) if size < BYTES_AHEAD else 0
     cdef vec_float totals
     cdef float* target
     cdef int row, i
@@ -43,10 +33,10 @@ cdef out_of_line add_row_dots(
         for i in range(DOT_CHANNELS):
             starts[i] = right.start + min(first + i, right.outputs - 1) * right.output_step
         for row in range(rows):
-            next = first + ahead + row * share
-            prefetch_runs(
-                right.start, size, right.output_step, next, min(next + share, right.outputs)
-            )
+            end = first + 2 * DOT_CHANNELS + row * share
+            for output in range(end - share, min(end, right.outputs)):
+                for at from 0 <= at < size by CACHE_LINE:
+                    prefetch(right.start + output * right.output_step + at)
             target = <float*>(sums + row * sums_step) + first
             totals = dot_channels(<const uint8_t*>(left + row * left_step), starts, right.terms)
             store_lanes(target, load_floats(target) + totals, DOT_CHANNELS)
@@ -56,36 +46,25 @@ cdef out_of_line add_row_multiples(
     vec* sums, Py_ssize_t sums_step, const vec* left, Py_ssize_t left_step, int rows, Factor right
 ) noexcept nogil:
     """The same, for a factor whose outputs are adjacent. It takes a few terms at a time."""
-    cdef Py_ssize_t panels = divide_up(right.outputs, PANEL), first, panel, terms, next
-    cdef Py_ssize_t most = max(BYTES_AHEAD // (4 * PANEL * panels), 8) * 2
-    cdef Py_ssize_t share = divide_up(most, rows * panels)
-    cdef const uint8_t* start
+    cdef Py_ssize_t panels = divide_up(right.outputs, PANEL), first, panel
+    cdef Py_ssize_t most = clip(BYTES_AHEAD // (4 * PANEL * panels) * 8, 8, 64)
     cdef vec totals[2]
     cdef vec* target
     cdef int row, j
     for first from 0 <= first < right.terms by most:
-        terms, next = min(right.terms - first, most), first + most
         for panel in range(panels):
-            start = right.start + first * right.term_step + 4 * PANEL * panel
             for row in range(rows):
-                prefetch_runs(
-                    right.start,
-                    4 * right.outputs,
-                    right.term_step,
-                    next,
-                    min(next + share, first + 2 * most, right.terms),
-                )
-                next += share
-                target = sums + row * sums_step + 2 * panel
                 totals[0] = totals[1] = splat(0)
                 multiply_float_vector(
                     <const uint8_t*>(left + row * left_step) + 4 * first,
-                    start,
+                    right.start + first * right.term_step + 4 * PANEL * panel,
                     right.term_step,
-                    terms,
+                    min(right.terms - first, most),
                     totals,
                     2,
+                    most * right.term_step,
                 )
+                target = sums + row * sums_step + 2 * panel
                 for j in range(2):
                     target[j] = as_bits(as_float(target[j]) + as_float(totals[j]))
 
@@ -115,9 +94,8 @@ cdef inline vec_float weigh_row(
     """As `weigh_panel`, for the scores of one row. The lanes of `total` add up to its total."""
     cdef Py_ssize_t vectors = divide_up(count, LANES), i
     cdef vec_float highest = peak[0], factor, weights
-    scores[vectors - 1] = choose(
-        first_lanes(count - (vectors - 1) * LANES), scores[vectors - 1], splat(~0x7FFFFF)
-    )  # minus infinity
+    cdef vec inside = first_lanes(count - (vectors - 1) * LANES)
+    scores[vectors - 1] = choose(inside, scores[vectors - 1], as_bits(splat_float(-INFINITY)))
     for i in range(vectors):
         highest = at_least(highest, as_float(scores[i]))
     highest = largest_lane(highest)

@@ -86,6 +86,21 @@ cdef inline void scale_panel(
             panel[2 * k + j] = as_bits(as_float(panel[2 * k + j]) * factor)
 
 
+cdef out_of_line raise_peaks(
+    vec_float* peaks, const vec* scores, Py_ssize_t count, int vectors
+) noexcept nogil:
+    """It takes the keys from both ends, so that two chains overlap."""
+    cdef vec_float early, late
+    cdef Py_ssize_t k
+    cdef int j
+    for j in range(vectors):
+        early = late = peaks[j]
+        for k in range(divide_up(count, 2)):
+            early = at_least(early, as_float(scores[2 * k + j]))
+            late = at_least(late, as_float(scores[2 * (count - 1 - k) + j]))
+        peaks[j] = at_least(early, late)
+
+
 cdef inline void weigh_vectors(
     vec* scores, int keys, int vectors, const vec_float* peaks, vec_float* totals
 ) noexcept nogil:
@@ -109,19 +124,19 @@ cdef inline void weigh_panel(
     cdef Py_ssize_t together = 4 // vectors, whole = count & -together, k
     cdef int j
     for j in range(vectors):
+        kept[j] = panel.peaks[j]
+    raise_peaks(panel.peaks, scores, count, vectors)
+    for j in range(vectors):
         peaks[j], totals[j] = panel.peaks[j], splat_float(0)
-    for k in range(count):
-        for j in range(vectors):
-            peaks[j] = at_least(peaks[j], as_float(scores[2 * k + j]))
     for k from 0 <= k < whole by together:
         weigh_vectors(scores + 2 * k, together, vectors, peaks, totals)
     for k in range(whole, count):
         weigh_vectors(scores + 2 * k, 1, vectors, peaks, totals)
     for j in range(vectors):
-        kept[j] = (panel.peaks[j] - peaks[j]) * splat_float(M_LOG2E)
+        kept[j] = (kept[j] - peaks[j]) * splat_float(M_LOG2E)
     powers_of_two(kept, vectors)
     for j in range(vectors):
-        panel.peaks[j], panel.totals[j] = peaks[j], panel.totals[j] * kept[j] + totals[j]
+        panel.totals[j] = panel.totals[j] * kept[j] + totals[j]
 
 
 cdef inline void attend_span(

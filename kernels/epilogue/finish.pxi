@@ -31,7 +31,10 @@ cdef void finish_sums(
     elif epilogue.kind == FLOAT_EPILOGUE:
         finish_floats(epilogue, sums, to[0])
     elif epilogue.kind == DYNAMIC_RANGE_EPILOGUE:
-        finish_dynamic_range(epilogue, sums, panel, to[0])
+        if to.width > LANES:
+            finish_dynamic_range(epilogue, sums, panel, to[0], 2)
+        else:
+            finish_dynamic_range(epilogue, sums, panel, to[0], 1)
     elif epilogue.kind == WIDE_EPILOGUE:
         finish_wide(epilogue, sums, panel, to[0])
     else:

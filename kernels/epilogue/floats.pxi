@@ -15,27 +15,45 @@ cdef inline void finish_floats(
 
 
 cdef inline void finish_dynamic_range(
-    const Epilogue* epilogue, const vec* sums, Py_ssize_t panel, Destination to
+    const Epilogue* epilogue, const vec* sums, Py_ssize_t panel, Destination to, int vectors
 ) noexcept nogil:
     cdef DynamicRangeRescale by = epilogue.dynamic_range
-    cdef Py_ssize_t first = first_channel(epilogue, panel), row, at
-    cdef int vectors = vectors_for(to.width), j
+    cdef Py_ssize_t first = first_channel(epilogue, panel), row
     cdef RowCoding coding
-    cdef vec_float real, scales
+    cdef vec_float real
     cdef vec low = epilogue.limits.low, high = epilogue.limits.high
+    cdef vec_float scales[2]
+    cdef vec_float bias[2]
+    cdef vec totals[2]
     cdef vec results[2]
+    cdef int j
+    for j in range(vectors):
+        scales[j] = load_floats(by.scales + first + j * LANES)
+        bias[j] = load_floats(by.bias + first + j * LANES)
+        totals[j] = load(by.totals + first + j * LANES)
     for row in range(to.rows):
         coding = to.codings[row * by.codes_pixels]
         for j in range(vectors):
-            at = first + j * LANES
-            scales = load_floats(by.scales + at)
-            real = to_float(sums[row * vectors + j] - load(by.totals + at) * coding.zero_point)
+            real = to_float(sums[row * vectors + j] - totals[j] * coding.zero_point)
             if by.scales_apart:
-                real = real * scales * splat_float(coding.scale)
+                real = real * scales[j] * splat_float(coding.scale)
             else:
-                real = real * (scales * splat_float(coding.scale))
-            results[j] = as_bits(real + load_floats(by.bias + at))
+                real = real * (scales[j] * splat_float(coding.scale))
+            results[j] = as_bits(real + bias[j])
         store_floats(to.start + row * to.stride, results, low, high, to.width, vectors)
+
+
+cdef inline void prefetch_panel_constants(
+    const Epilogue* epilogue, Py_ssize_t panel
+) noexcept nogil:
+    """Of a layer with one group. They come from memory if the panel's weights do."""
+    cdef Py_ssize_t at
+    for at from panel * PANEL <= at < (panel + 1) * PANEL by CACHE_LINE // 4:
+        prefetch(<const float*>epilogue.bias + at)
+        if epilogue.kind == DYNAMIC_RANGE_EPILOGUE:
+            prefetch(epilogue.dynamic_range.scales + at)
+            prefetch(epilogue.dynamic_range.bias + at)
+            prefetch(epilogue.dynamic_range.totals + at)
 
 
 cdef inline void set_float_limits(Narrowing* limits, float low, float high) noexcept nogil:

@@ -59,6 +59,7 @@ cdef inline void multiply_narrow_tile(
         ends[i] = splat(0)
     move_tile(tile, ends, 2 * STREAMED_ROWS)
     while values != end:
+        prefetch_ahead(weights, step * bits // 16)
         for term in range(step):
             low, high = narrow_float(weights, term, 0, bits), narrow_float(weights, term, 1, bits)
             for row in range(rows):
@@ -94,14 +95,16 @@ cdef inline void multiply_narrow_rows(
 cdef out_of_line multiply_narrow_floats(
     const Weights* weights,
     vec* totals,
-    const float* values,
+    const uint8_t* staged,
     int rows,
     Py_ssize_t panel,
     Py_ssize_t first,
-    Py_ssize_t end,
+    Py_ssize_t count,
 ) noexcept nogil:
-    """Adds the terms from `first` to `end`. Rows are padded with zeros, to whole steps and from
-    three to four. `totals` has two vectors for each."""
+    """Adds `count` terms. Rows are padded with zeros to whole steps, and three rows need a fourth.
+    `totals` has two vectors for each."""
+    cdef const float* values = <const float*>staged
+    cdef Py_ssize_t end = first + count
     cdef Py_ssize_t stride = weights.lane_groups, size = weights.block_values, terms
     cdef const vec* scales = weights.block_scales + 2 * panel
     cdef const vec* at
@@ -110,7 +113,6 @@ cdef out_of_line multiply_narrow_floats(
         scales = weights.block_scales + 2 * (panel * divide_up(stride, size) + first // size)
     while first < end:
         at, terms = weights.panels + (panel * stride + first) * bits // 16, min(end - first, size)
-        prefetch_segment(at + SEGMENT_VECTORS, terms * bits // 16)
         if bits == 16:
             multiply_narrow_rows(totals, values + first, stride, at, terms, scales, rows, 16)
         elif bits == 8:
@@ -119,4 +121,5 @@ cdef out_of_line multiply_narrow_floats(
             multiply_narrow_rows(totals, values + first, stride, at, terms, scales, rows, 4)
         else:
             multiply_narrow_rows(totals, values + first, stride, at, terms, scales, rows, 2)
+        prefetch(scales + SEGMENT_VECTORS // 2)
         first, scales = first + terms, scales + 2

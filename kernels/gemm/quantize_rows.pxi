@@ -1,6 +1,6 @@
 # Dynamic range: float32 inputs are quantized as they come, a row at a time, to meet int8 weights.
 
-from libc.math cimport NAN, isfinite, round
+from libc.math cimport INFINITY, NAN, isfinite, round
 from libc.stdint cimport INT32_MIN, int16_t, int32_t, uint8_t
 from libc.string cimport memcpy
 
@@ -14,12 +14,16 @@ cdef inline bint find_range(
     const uint8_t* row, Py_ssize_t length, float* low, float* high
 ) noexcept nogil:
     """The range includes 0. Returns whether every value is finite."""
-    cdef vec below = splat(0), above = splat(0), bits
+    cdef vec below = splat(0), above = splat(0), bits, more
     cdef int32_t most[2]
-    cdef Py_ssize_t i
+    cdef Py_ssize_t whole = length & -PANEL, i
     # Magnitudes order as their bits do.
-    for i from 0 <= i < length by LANES:
-        bits = load(row + 4 * i) & is_less(lane_numbers(), splat(min(length - i, LANES)))
+    for i from 0 <= i < whole by PANEL:
+        bits, more = load(row + 4 * i), load(row + 4 * i + VECTOR_BYTES)
+        above = max_lanes(above, max_lanes(bits, more))
+        below = max_lanes(below, max_lanes(bits ^ splat(INT32_MIN), more ^ splat(INT32_MIN)))
+    for i from whole <= i < length by LANES:
+        bits = load(row + 4 * i) & first_lanes(length - i)
         above, below = max_lanes(above, bits), max_lanes(below, bits ^ splat(INT32_MIN))
     most[0], most[1] = max_of_lanes(below) | INT32_MIN, max_of_lanes(above)
     memcpy(low, most, 4)
@@ -59,9 +63,16 @@ cdef void quantize_float_row(
     )
     cdef Narrowing limits = narrowing_for(&stored)
     cdef vec steps[4]
-    cdef Py_ssize_t i
+    cdef vec_float scaled
+    # With a finite factor no step is far from 0, so the rounding needs no guards.
+    cdef Py_ssize_t whole = length & -VECTOR_BYTES if 0 < factor < INFINITY else 0, i
     cdef int j
-    for i from 0 <= i < length by VECTOR_BYTES:
+    for i from 0 <= i < whole by VECTOR_BYTES:
+        for j in range(4):
+            scaled = load_floats(row + 4 * (i + j * LANES)) * splat_float(factor)
+            steps[j] = round_small_float(scaled + splat_float(shift))
+        store(out + i, narrow_steps(steps, &limits))
+    for i from whole <= i < length by VECTOR_BYTES:
         for j in range(4):
             steps[j] = load(row + 4 * min(i + j * LANES, length))
             steps[j] = round_float(as_float(steps[j]) * splat_float(factor) + splat_float(shift))

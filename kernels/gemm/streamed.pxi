@@ -3,13 +3,27 @@
 # The weights are float32, narrow floats, or the int8 of a dynamic range layer. The first and the
 # last are in the form that the matrix product reads, so a prefill and a decode share them.
 
-from libc.stdint cimport uint8_t
+from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memcpy, memset
 
 cdef struct StreamedRecord:
     const Weights* weights
     const Epilogue* epilogue
-    Py_ssize_t rows
+    Py_ssize_t rows, staged_rows
+    Py_ssize_t segment  # in lane groups
+
+
+cdef inline void add_narrowed_group(
+    vec* tile, const uint8_t* values, Py_ssize_t stride, const uint8_t* weights, int rows, int vectors
+) noexcept nogil:
+    cdef vec low = <vec>load_words(weights), high = <vec>load_words(weights + (vectors - 1) * PANEL)
+    cdef vec pair
+    cdef int row
+    for row in range(rows):
+        pair = load_splat(values + row * stride)
+        tile[row * vectors] = dot_words(tile[row * vectors], pair, low)
+        if vectors == 2:
+            tile[2 * row + 1] = dot_words(tile[2 * row + 1], pair, high)
 
 
 cdef inline int multiply_narrowed_tile(
@@ -23,17 +37,16 @@ cdef inline int multiply_narrowed_tile(
 ) noexcept nogil:
     cdef const uint8_t* end = values + 4 * lane_groups
     cdef vec tile[2 * STREAMED_ROWS]
-    cdef vec low, high, pair
-    cdef int row
+    cdef int i
     move_tile(tile, totals, rows * vectors)
-    while values != end:
-        low, high = <vec>load_words(weights), <vec>load_words(weights + (vectors - 1) * PANEL)
-        for row in range(rows):
-            pair = load_splat(values + row * stride)
-            tile[row * vectors] = dot_words(tile[row * vectors], pair, low)
-            if vectors == 2:
-                tile[2 * row + 1] = dot_words(tile[2 * row + 1], pair, high)
+    if lane_groups & 1:
+        add_narrowed_group(tile, values, stride, weights, rows, vectors)
         values, weights = values + 4, weights + vectors * PANEL
+    while values != end:
+        prefetch_ahead(weights, vectors)
+        for i in range(2):
+            add_narrowed_group(tile, values, stride, weights, rows, vectors)
+            values, weights = values + 4, weights + vectors * PANEL
     move_tile(totals, tile, rows * vectors)
     return rows
 
@@ -77,16 +90,14 @@ cdef out_of_line multiply_segment(
     staged += 4 * first
     if GROUP == 2 and weights.source == NARROWED_CONSTANT:
         at += first * vectors // 2
-        prefetch_segment(at + SEGMENT_VECTORS, SEGMENT_VECTORS)
         multiply_narrowed(totals, staged, stride, <const uint8_t*>at, count, rows, vectors)
         return
     at += first * vectors
-    prefetch_segment(at + SEGMENT_VECTORS, SEGMENT_VECTORS)
     for row in range(rows):
         if weights.kind == FLOATS and vectors == 2:
-            multiply_float_vector(staged, <const uint8_t*>at, 2 * VECTOR_BYTES, count, totals, 2)
+            multiply_float_vector(staged, <uint8_t*>at, 4 * PANEL, count, totals, 2, BYTES_AHEAD)
         elif weights.kind == FLOATS:
-            multiply_float_vector(staged, <const uint8_t*>at, VECTOR_BYTES, count, totals, 1)
+            multiply_float_vector(staged, <uint8_t*>at, 4 * LANES, count, totals, 1, 0)
         elif vectors == 2:
             multiply_vector(staged, at, count, totals, 2)
         else:
@@ -109,10 +120,37 @@ cdef inline int32_t stage_streamed_row(
             store(target + i, load(source + i) ^ splat_bytes(STAGED_CENTER))
     else:
         for i from 0 <= i < length by PANEL:
-            words = <vec>load_words(source + i) & first_bytes(2 * (length - i))
+            words = <vec>load_words(source + i)
+            if length - i < PANEL:
+                words = words & first_bytes(2 * (length - i))
             store(target + 2 * i, words)
             totals = dot_words(totals, words, splat_words(weights.coding.zero_point))
     return sum_of_lanes(totals)
+
+
+cdef inline void begin_streamed_panel(
+    const StreamedRecord* layer, vec* totals, Py_ssize_t panel, const int32_t* terms
+) noexcept nogil:
+    cdef const Epilogue* epilogue = layer.epilogue
+    cdef int vectors = vectors_for(epilogue.channels - panel * PANEL), row, j
+    if layer.weights.source == NARROW_FLOAT_CONSTANT:
+        vectors = 2
+    prefetch_panel_constants(epilogue, panel + 1)
+    for row in range(layer.staged_rows):
+        for j in range(vectors):
+            totals[row * vectors + j] = epilogue.bias[2 * panel + j] - splat(terms[row])
+
+
+cdef inline void finish_streamed_panel(
+    const StreamedRecord* layer, uint8_t** operands, vec* totals, Py_ssize_t panel
+) noexcept nogil:
+    cdef Destination to = destination(layer.epilogue, operands[OUTPUT], panel, layer.rows)
+    cdef int row
+    to.codings = find_codings(layer.epilogue, operands, 0, 0)
+    if layer.weights.source == NARROW_FLOAT_CONSTANT and to.width <= LANES:
+        for row in range(layer.rows):
+            totals[row] = totals[2 * row]
+    finish_sums(layer.epilogue, totals, panel, &to)
 
 
 cdef Status run_streamed_product(
@@ -120,58 +158,35 @@ cdef Status run_streamed_product(
 ) noexcept nogil:
     cdef const StreamedRecord* layer = <const StreamedRecord*>record
     cdef const Weights* weights = layer.weights
-    cdef const Epilogue* epilogue = layer.epilogue
     cdef bint is_narrow = weights.source == NARROW_FLOAT_CONSTANT
     cdef Py_ssize_t groups = weights.lane_groups, turns = divide_up(end - begin, STREAMS)
     cdef Py_ssize_t row_bytes = weights.length * (4 if weights.kind == FLOATS else 1)
-    cdef Py_ssize_t segment = SEGMENT_VECTORS // (1 if weights.source == NARROWED_CONSTANT else 2)
-    cdef Py_ssize_t turn, first, panel
-    cdef int rows = layer.rows, vectors, stream, row, j
+    cdef Py_ssize_t turn, first, count, panel
+    cdef int rows = layer.rows, streams, stream, row
     cdef int32_t terms[STREAMED_ROWS]
     cdef vec totals[STREAMS][2 * STREAMED_ROWS]
-    cdef Destination to
-    for row in range(rows):
+    for panel from begin <= panel < end by turns:
+        prefetch_panel_constants(layer.epilogue, panel)
+        if not is_narrow:
+            prefetch_ahead(packed_panel(weights, panel) - SEGMENT_VECTORS, SEGMENT_VECTORS // 4)
+    for row in range(layer.staged_rows):
         terms[row] = stage_streamed_row(
-            weights, scratch + 4 * groups * row, operands[INPUT] + row * row_bytes
+            weights, scratch + 4 * groups * row, operands[INPUT] + min(row, rows - 1) * row_bytes
         )
-    if is_narrow:
-        segment = SEGMENT_VECTORS * 16 // weights.bits
-        memset(scratch + 4 * groups * rows, 0, 4 * groups * (rows == 3))
     for turn in range(begin, begin + turns):
-        for stream in range(divide_up(end - turn, turns)):
-            panel = turn + stream * turns
-            vectors = 2 if is_narrow else vectors_for(weights.channels - panel * PANEL)
-            for row in range(STREAMED_ROWS):
-                for j in range(vectors):
-                    totals[stream][row * vectors + j] = load(
-                        find_bias(epilogue, operands) + (2 * panel + j) * VECTOR_BYTES
-                    ) - splat(terms[min(row, rows - 1)])
-        for first from 0 <= first < groups by segment:
-            stream = 0
-            for panel from turn <= panel < end by turns:
+        streams = divide_up(end - turn, turns)
+        for stream in range(streams):
+            begin_streamed_panel(layer, totals[stream], turn + stream * turns, terms)
+        for first from 0 <= first < groups by layer.segment:
+            count = min(groups - first, layer.segment)
+            for stream in range(streams):
+                panel = turn + stream * turns
                 if is_narrow:
-                    multiply_narrow_floats(
-                        weights,
-                        totals[stream],
-                        <float*>scratch,
-                        rows,
-                        panel,
-                        first,
-                        min(first + segment, groups),
-                    )
+                    multiply_narrow_floats(weights, totals[stream], scratch, rows, panel, first, count)
                 else:
-                    multiply_segment(
-                        weights, totals[stream], scratch, rows, panel, first,
-                        min(groups - first, segment),
-                    )
-                stream += 1
-        for stream in range(divide_up(end - turn, turns)):
-            panel = turn + stream * turns
-            to = destination(epilogue, operands[OUTPUT], panel, rows)
-            to.codings = find_codings(epilogue, operands, 0, 0)
-            for row in range(rows if is_narrow and to.width <= LANES else 0):
-                totals[stream][row] = totals[stream][2 * row]
-            finish_sums(epilogue, totals[stream], panel, &to)
+                    multiply_segment(weights, totals[stream], scratch, rows, panel, first, count)
+        for stream in range(streams):
+            finish_streamed_panel(layer, operands, totals[stream], turn + stream * turns)
     return OK
 
 
@@ -186,11 +201,15 @@ cdef class StreamedProduct(LayerKernel):
         )
         if not 0 < rows <= STREAMED_ROWS:
             raise BufferError(f"a streamed product cannot have {rows} rows")
-        layer.rows = rows
+        layer.rows = layer.staged_rows = rows
+        layer.segment = SEGMENT_VECTORS if weights.is_narrowed else SEGMENT_VECTORS // 2
+        if weights.data.source == NARROW_FLOAT_CONSTANT:
+            layer.staged_rows += rows == 3
+            layer.segment = SEGMENT_VECTORS * 16 // weights.data.bits
         self.link(&layer.weights, weights.data)
         self.parts.append(weights)
         self.units = weights.panel_count
-        self.scratch_bytes = 4 * weights.data.lane_groups * (rows + (rows == 3)) + OVERREAD
+        self.scratch_bytes = 4 * weights.data.lane_groups * layer.staged_rows + OVERREAD
         cdef dict extents = self.use_epilogue(&layer.epilogue, epilogue, 1, rows)
         extents["input"] = rows * weights.data.length * (4 if weights.data.kind == FLOATS else 1)
         self.set_extents(extents)

@@ -12,10 +12,12 @@ from libc.stdint cimport uint8_t
 cdef enum:
     STREAMS = 4
     SEGMENT_VECTORS = 32
+    BYTES_AHEAD = SEGMENT_VECTORS * VECTOR_BYTES  # that a stream prefetches
     STREAMED_ROWS = 4  # at most
 
 
-cdef inline void prefetch_segment(const vec* segment, Py_ssize_t vectors) noexcept nogil:
+cdef inline void prefetch_ahead(const void* weights, int vectors) noexcept nogil:
+    """A loop calls it for the vectors that it reads. All of a segment at once would stall it."""
     cdef Py_ssize_t at
     for at from 0 <= at < vectors * VECTOR_BYTES by CACHE_LINE:
-        prefetch(<const uint8_t*>segment + at)
+        prefetch(<const uint8_t*>weights + BYTES_AHEAD + at)

@@ -93,10 +93,12 @@ cdef inline void multiply_subbyte_tile(
     cdef vec sums[2 * SUBBYTE_ROWS]
     cdef int i
     for _ in range(chunks):
+        prefetch_ahead(packed, bits * vectors)
         multiply_chunk(sums, band.values, packed, rows, vectors, bits)
         for i in range(rows * vectors):
             sums[i] = widen_partial(sums[i]) + splat(band.terms[i // vectors])
         if scales:
+            prefetch_ahead(scales, 2)
             for i in range(rows * vectors):
                 totals[i] = dot_floats(totals[i], as_bits(to_float(sums[i])), scales[i % vectors])
             left -= 1
@@ -207,12 +209,10 @@ cdef void compute_subbyte_panels(
             )
             cursor.to.codings = <RowCoding*>operands[ROW_CODINGS] + row
             begin_subbyte_tile(layer, cursor, panel + stream * panel_step)
+            if streams > 1:
+                prefetch_panel_constants(epilogue, panel + stream * panel_step + 1)
         for first from 0 <= first < chunks by segment:
             for stream in range(streams):
-                if streams > 1:
-                    prefetch_segment(cursors[stream].packed + SEGMENT_VECTORS, SEGMENT_VECTORS)
-                    if cursors[stream].scales:
-                        prefetch_segment(cursors[stream].scales + 2 * segment, 2 * segment)
                 multiply_subbyte(cursors + stream, min(chunks - first, segment), weights.bits)
         for stream in range(streams):
             finish_subbyte_tile(layer, cursors + stream, panel + stream * panel_step)

@@ -33,6 +33,7 @@ cdef inline void multiply_vector(
         for i in range(PARTS):
             parts[i][j] = splat(0)
     for at from 0 <= at < whole by 4:
+        prefetch_ahead(weights + at * vectors, 4 * vectors)
         for i in range(4):
             add_lane_group(parts[i % PARTS], values, weights, at + i, vectors)
     for j in range(vectors):
@@ -93,8 +94,10 @@ cdef inline void multiply_float_vector(
     Py_ssize_t depth,
     vec* sums,
     int vectors,
+    Py_ssize_t ahead,
 ) noexcept nogil:
-    """`step` is the bytes from one value's weights to the next one's."""
+    """`step` is the bytes from one value's weights to the next one's. It prefetches those that lie
+    `ahead` bytes on, unless that is 0."""
     cdef vec parts[2 * FLOAT_PARTS]
     cdef vec ends[2 * FLOAT_PARTS]
     cdef const uint8_t* end = values + 4 * depth
@@ -111,6 +114,8 @@ cdef inline void multiply_float_vector(
     move_tile(parts, ends, FLOAT_PARTS * vectors)
     while values != end:
         for i in range(FLOAT_PARTS):
+            for j from 0 <= j < (vectors * VECTOR_BYTES if ahead else 0) by CACHE_LINE:
+                prefetch(weights + ahead + j)
             value = load_splat(values + 4 * i)
             parts[i * vectors] = dot_floats(parts[i * vectors], value, load(weights))
             if vectors == 2:
@@ -145,9 +150,8 @@ cdef inline void compute_float_panel(
         matrix, step = operands[WEIGHTS] + image * weights.image_bytes + first, epilogue.pixel_bytes
     for j in range(vectors):
         sums[j] = load(find_bias(epilogue, operands) + first + j * VECTOR_BYTES)
-    multiply_float_vector(
-        operands[INPUT] + 4 * image * weights.length, matrix, step, weights.length, sums, vectors
-    )
+    cdef const uint8_t* values = operands[INPUT] + 4 * image * weights.length
+    multiply_float_vector(values, matrix, step, weights.length, sums, vectors, 0)
     cdef uint8_t* target = operands[OUTPUT] + image * epilogue.pixel_bytes + first
     store_floats(target, sums, epilogue.limits.low, epilogue.limits.high, width, vectors)
 

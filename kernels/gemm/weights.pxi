@@ -86,6 +86,10 @@ cdef class WeightsOwner(Owner):
         """What the kernels that multiply these weights take from each activation first."""
         return STAGED_CENTER if self.data.kind == BYTES else 0
 
+    @property
+    def is_narrowed(self):
+        return self.data.source == NARROWED_CONSTANT
+
     cdef RunTable run_table(self, tuple segment_starts, Py_ssize_t longest):
         """A panel runs through every segment, and then through its extra lane groups.
 

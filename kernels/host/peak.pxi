@@ -1,4 +1,4 @@
-# The benchmarks' yardstick: products with nothing to load or store.
+# The benchmarks' yardsticks: products with nothing to load or store, and loads with no products.
 
 cdef enum:
     PEAK_SUMS = 12
@@ -33,3 +33,16 @@ def multiply_in_registers(Py_ssize_t rounds, bint floats):
     global spun
     spun ^= spin(rounds, True) if floats else spin(rounds, False)
     return rounds * PEAK_SUMS * LANES * (1 if floats else GROUP)
+
+
+def read_in_streams(memory, Py_ssize_t streams):
+    """Reads an array in so many equal parts side by side, and returns how many bytes that was."""
+    global spun
+    cdef Py_ssize_t part = memory.nbytes // streams & -CACHE_LINE, at, stream
+    cdef const uint8_t* start = <uint8_t*>address(memory, part * streams)
+    cdef vec seen = splat(0)
+    for at from 0 <= at < part by CACHE_LINE:
+        for stream in range(streams):
+            seen = seen ^ load(start + stream * part + at)
+    spun ^= lane(seen, 0)
+    return part * streams

@@ -45,17 +45,21 @@ cdef inline vec_float minus_magnitude(vec_float x) noexcept nogil:
     return with_sign_of(x, splat(INT32_MIN))
 
 
+cdef inline vec round_small_float(vec_float values) noexcept nogil:
+    """As `round_float`, for values that need no guard."""
+    # The float just under 1/2: a true half would carry the float just under it up to 1.
+    return truncate_to_int(values + with_sign_of(splat_float(0.49999997), as_bits(values)))
+
+
 cdef inline vec round_float(vec_float values) noexcept nogil:
     """To the nearest integer, ties away from zero. It saturates at 2**17, and NaN is 0."""
     cdef vec_float size = as_float(as_bits(values) & INT32_MAX), limit = splat_float(1 << 17)
-    cdef vec bounded = choose(
+    cdef vec guarded = choose(
         is_less_float(size, limit),
         as_bits(size),
         as_bits(limit) & is_less_float(splat_float(0), size),
     )
-    # The float just under 1/2: a true half would carry the float just under it up to 1.
-    size = as_float(bounded) + splat_float(0.49999997)
-    return truncate_to_int(with_sign_of(size, as_bits(values)))
+    return round_small_float(with_sign_of(as_float(guarded), as_bits(values)))
 
 
 cdef inline vec_float round_to_even(vec_float x) noexcept nogil:

@@ -3,7 +3,7 @@
 # Converters write these as a dozen operations, in several orders. Each form below takes the steps
 # of one, rounded and clamped as they are, and so gives the same bits.
 
-from libc.math cimport sqrtf
+from libc.math cimport fabsf, sqrtf
 from libc.stdint cimport uint8_t
 
 cdef enum:  # the operands of LayerNormalization
@@ -32,8 +32,12 @@ cdef struct LayerNormRecord:
     bint has_gains, has_offsets
 
 
+cdef inline vec_float bounded_if(bint clamps, vec_float values, vec_float bound) noexcept nogil:
+    return bounded(values, bound) if clamps else values
+
+
 cdef inline double sum_squares(
-    const float* row, Py_ssize_t count, float mean, float bound
+    const float* row, Py_ssize_t count, float mean, float bound, bint clamps
 ) noexcept nogil:
     """Of the distances from `mean`, in the order of `sum_floats`."""
     cdef vec_double low = splat_double(0), high = splat_double(0)
@@ -41,7 +45,7 @@ cdef inline double sum_squares(
     cdef vec_float squares
     for i from 0 <= i < whole by LANES:
         squares = load_floats(row + i) - splat_float(mean)
-        squares = bounded(squares * squares, splat_float(bound))
+        squares = bounded_if(clamps, squares * squares, splat_float(bound))
         low, high = low + widen_half(squares, 0), high + widen_half(squares, 1)
     cdef double total = total_of_doubles(low + high) if whole else 0
     for i in range(whole, count):
@@ -60,7 +64,9 @@ cdef inline void normalize_row(
     float row_mean,
     float row_factor,
     NormForm form,
+    bint clamps,
 ) noexcept nogil:
+    """Without `clamps`, nothing may overflow before the gains."""
     cdef Py_ssize_t count = record.count, i
     cdef float* out = <float*>operands[<int>NORMALIZED] + row * count
     cdef const float* source = <float*>operands[<int>UNNORMALIZED] + row * count
@@ -77,10 +83,10 @@ cdef inline void normalize_row(
             x = bounded(bounded(x * gain, bound) + shift, bound)
         else:
             if form == NORM_CENTERED:
-                x = bounded(x - mean, bound)
-            x = bounded(x * factor, bound)
+                x = bounded_if(clamps, x - mean, bound)
+            x = bounded_if(clamps, x * factor, bound)
             if form == NORM_SHIFTED:
-                x = bounded(x + shift, bound)
+                x = bounded_if(clamps, x + shift, bound)
             if gains:
                 x = bounded(x * load_floats(gains + i), bound)
             if offsets:
@@ -96,24 +102,32 @@ cdef Status run_layer_normalization(
     cdef float means[NORM_ROWS]
     cdef float factors[NORM_ROWS]
     cdef const float* source
+    cdef NormForm form = record.form
+    cdef bint is_tame  # whether the rows are so far from overflowing that no clamp would act
     for first from begin <= first < end by NORM_ROWS:
-        rows, source = min(end - first, NORM_ROWS), <float*>operands[<int>UNNORMALIZED]
-        source += first * count
+        rows, is_tame = min(end - first, NORM_ROWS), True
+        source = <float*>operands[<int>UNNORMALIZED] + first * count
         for i in range(rows):
-            means[i] = 0 if record.form == NORM_RMS else sum_floats(source + i * count, count) / count
+            means[i] = 0 if form == NORM_RMS else sum_floats(source + i * count, count) / count
         for i in range(rows):
             factors[i] = (
-                sum_squares(source + i * count, count, means[i], record.square_bound) / count
+                sum_squares(source + i * count, count, means[i], record.square_bound, False) / count
+            )
+            is_tame &= (factors[i] < 1e20) & (fabsf(means[i]) < 1e15)
+        for i in range(0 if is_tame else rows):
+            factors[i] = (
+                sum_squares(source + i * count, count, means[i], record.square_bound, True) / count
             )
         for i in range(rows):
             factors[i] = <float>1 / sqrtf(bounded_float(factors[i] + record.epsilon, record.bound))
+            is_tame &= factors[i] < 1e15
         for i in range(rows):
-            if record.form == NORM_RMS:
-                normalize_row(record, operands, first + i, 0, factors[i], NORM_RMS)
-            elif record.form == NORM_SHIFTED:
-                normalize_row(record, operands, first + i, means[i], factors[i], NORM_SHIFTED)
+            if is_tame and form == NORM_RMS:
+                normalize_row(record, operands, first + i, 0, factors[i], NORM_RMS, False)
+            elif is_tame and form == NORM_SHIFTED:
+                normalize_row(record, operands, first + i, means[i], factors[i], NORM_SHIFTED, False)
             else:
-                normalize_row(record, operands, first + i, means[i], factors[i], record.form)
+                normalize_row(record, operands, first + i, means[i], factors[i], form, True)
     return OK
 
 

@@ -7,6 +7,7 @@ from nnexec.ops.definitions.window import Axis, Window
 from nnexec.ops.node import Tensor
 
 _L1_BUDGET = 20 * 1024  # for a block's staged input and its output
+_L2_BUDGET = 160 * 1024  # for a block's staged input
 _L2_BYTES = 512 * 1024
 _FEWEST_PIXELS = 48  # a block reads all the weights, so it must use each often enough
 _MOST_PIXELS = 384
@@ -48,15 +49,18 @@ def _even_share(total: int, most: int, multiple: int = 1) -> int:
 
 
 def matrix_blocking(
-    target: Target, window: Window, source: Tensor, depth: int, channels: int
+    target: Target, window: Window, source: Tensor, depth: int, channels: int, widens: bool
 ) -> Blocking:
-    """`depth` and `channels` are those of the input and of the output."""
+    """`depth` and `channels` are those of the input and of the output. If each block `widens` the
+    weights anew, a larger one pays."""
     rows, columns = window
     tile = target.kernels.tile_rows
     staged = depth * staged_bytes(target, source) * min(rows.stride, rows.taps) * columns.stride
     pixels = min(
         max(_L1_BUDGET // (staged + channels * source.dtype.itemsize), _FEWEST_PIXELS), _MOST_PIXELS
     )
+    if widens:
+        pixels = max(pixels, min(_L2_BUDGET // staged, _MOST_PIXELS))
     pixels += pixels // 3
     if columns.outputs * 2 > pixels:
         return Blocking(1, _even_share(columns.outputs, pixels, tile))

@@ -44,7 +44,8 @@ def _tiled(
     job: Job, target: Target, shape: Shape, window: Window, weights: Any, epilogue: Any
 ) -> Lowered:
     node = job.node
-    size = blocking.matrix_blocking(target, window, node.input, shape[3], node.output.shape[-1])
+    sizes = shape[3], node.output.shape[-1]
+    size = blocking.matrix_blocking(target, window, node.input, *sizes, weights.is_narrowed)
     kernel = target.kernels.Convolution(
         describe_image(node.input, shape, window),
         read_coding(node.input),
