@@ -133,7 +133,7 @@ def test_decode(benchmark, note, transformers, recipe, position, arithmetic, thr
         feed[name] = rng.standard_normal(feed[name].shape, np.float32)
         contest.compiled.set_carried(name, feed[name])
         size += feed[name].nbytes * (position + 1) // feed["mask"].size
-    memory, rates = np.ones(2**27, np.uint8), []
+    memory, rates = np.ones(2**29, np.uint8), []  # so that the last cache holds little of it
     seconds = contest.race(
         benchmark,
         lambda: rates.append([racing.read_bytes_per_second(memory, k) for k in _STREAMS]),

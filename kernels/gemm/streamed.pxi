@@ -94,8 +94,8 @@ cdef out_of_line multiply_segment(
         return
     at += first * vectors
     for row in range(rows):
-        if weights.kind == FLOATS and vectors == 2:
-            multiply_float_vector(staged, <uint8_t*>at, 4 * PANEL, count, totals, 2, BYTES_AHEAD)
+        if weights.kind == FLOATS and vectors == 2:  # its loads come so fast that prefetches cost
+            multiply_float_vector(staged, <uint8_t*>at, 4 * PANEL, count, totals, 2, 0)
         elif weights.kind == FLOATS:
             multiply_float_vector(staged, <uint8_t*>at, 4 * LANES, count, totals, 1, 0)
         elif vectors == 2:
@@ -168,7 +168,7 @@ cdef Status run_streamed_product(
     for panel from begin <= panel < end by turns:
         prefetch_panel_constants(layer.epilogue, panel)
         if not is_narrow:
-            prefetch_ahead(packed_panel(weights, panel) - SEGMENT_VECTORS, SEGMENT_VECTORS // 4)
+            prefetch_ahead(<uint8_t*>packed_panel(weights, panel) - BYTES_AHEAD, 8)
     for row in range(layer.staged_rows):
         terms[row] = stage_streamed_row(
             weights, scratch + 4 * groups * row, operands[INPUT] + min(row, rows - 1) * row_bytes

@@ -12,7 +12,7 @@ from libc.stdint cimport uint8_t
 cdef enum:
     STREAMS = 4
     SEGMENT_VECTORS = 32
-    BYTES_AHEAD = SEGMENT_VECTORS * VECTOR_BYTES  # that a stream prefetches
+    BYTES_AHEAD = 24 * VECTOR_BYTES  # that a stream prefetches
     STREAMED_ROWS = 4  # at most
 
 
