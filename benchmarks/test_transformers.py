@@ -117,7 +117,9 @@ def _weight_bytes(path):
     model = nnexec.load(path)
     graph = model.subgraphs[model.signatures["decode"].subgraph]
     layers = [graph.operands[k.inputs[1]] for k in graph.operations if k.type == "FULLY_CONNECTED"]
-    return sum(k.value.nbytes + (k.quantization.scales.nbytes if k.quantization else 0) for k in layers)
+    return sum(
+        k.value.nbytes + (k.quantization.scales.nbytes if k.quantization else 0) for k in layers
+    )
 
 
 @pytest.mark.parametrize(("arithmetic", "threads"), SETTINGS)
@@ -210,4 +212,6 @@ def test_peak_memory(note, transformers, recipe):
     """LiteRT's caller holds no copy of the cache here, though a real one must."""
     path = transformers / f"smollm2.{recipe}.tflite"
     ours, theirs = (mebibytes(_FEEDS + each, path) for each in PROGRAMS.values())
-    note(f"{path.stem}: {ours:.0f} MiB at the peak, {ours / theirs:.2f} times LiteRT's {theirs:.0f}")
+    note(
+        f"{path.stem}: {ours:.0f} MiB at the peak, {ours / theirs:.2f} times LiteRT's {theirs:.0f}"
+    )

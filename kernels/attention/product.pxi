@@ -45,8 +45,7 @@ cdef inline void multiply_strided_rows(
 ) noexcept nogil:
     cdef int rows
     while left.outputs:
-        # Two tiles of four rows are faster than one of six and one of two.
-        if left.outputs >= TILE_ROWS and not (TILE_ROWS == 6 and left.outputs == 8):
+        if left.outputs >= TILE_ROWS and not splits_in_fours(left.outputs, FLOATS):
             rows = multiply_strided_tile(sums, &left, panel, kept, TILE_ROWS, vectors)
         elif TILE_ROWS > 4 and left.outputs >= 4:
             rows = multiply_strided_tile(sums, &left, panel, kept, 4, vectors)

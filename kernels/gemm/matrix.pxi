@@ -48,6 +48,11 @@ cdef inline Py_ssize_t prefetch_step(Py_ssize_t rows) noexcept nogil:
     return min(divide_up(2 * VECTOR_BYTES, divide_up(rows, TILE_ROWS)), CACHE_LINE)
 
 
+cdef inline bint splits_in_fours(Py_ssize_t rows, Elements kind) noexcept nogil:
+    """Floats need eight sums to hide their latency, so two tiles of four rows beat six and two."""
+    return TILE_ROWS == 6 and kind == FLOATS and rows == 8
+
+
 cdef inline void add_products(
     vec* sums, const uint8_t* lane_group, vec weights, Elements kind
 ) noexcept nogil:
@@ -125,6 +130,8 @@ cdef inline Py_ssize_t finish_whole_tiles(
     cdef vec tile[2 * THIN_TILE_ROWS]
     cdef int rows = TILE_ROWS if vectors == 2 else THIN_TILE_ROWS
     cdef Py_ssize_t row = 0
+    if vectors == 2 and to.rows >= 8 and splits_in_fours(to.rows % rows + rows, kind):
+        to.rows -= 8
     while row + rows <= to.rows:
         multiply_tile(&product, row, tile, rows, vectors, kind)
         finish_tile(tile, line, limits, &to, rows, vectors, form)
@@ -176,8 +183,12 @@ cdef inline void multiply_rows(
     Product* product, Py_ssize_t row, Py_ssize_t end, vec* sums, int vectors, Elements kind
 ) noexcept nogil:
     cdef Py_ssize_t first = row
-    while end - row >= TILE_ROWS:
+    while end - row >= TILE_ROWS and not splits_in_fours(end - row, kind):
         row += multiply_tile(product, row, sums + (row - first) * vectors, TILE_ROWS, vectors, kind)
+    if TILE_ROWS == 6 and kind == FLOATS and vectors == 2 and end - row == 5:
+        row += multiply_tile(product, row, sums + (row - first) * vectors, 5, vectors, kind)
+    if splits_in_fours(end - row, kind):
+        row += multiply_tile(product, row, sums + (row - first) * vectors, 4, vectors, kind)
     if TILE_ROWS > 4 and end - row >= 4:
         row += multiply_tile(product, row, sums + (row - first) * vectors, 4, vectors, kind)
     if end - row >= 2:

@@ -129,16 +129,21 @@ cdef inline int32_t stage_streamed_row(
 
 
 cdef inline void begin_streamed_panel(
-    const StreamedRecord* layer, vec* totals, Py_ssize_t panel, const int32_t* terms
+    const StreamedRecord* layer,
+    uint8_t** operands,
+    vec* totals,
+    Py_ssize_t panel,
+    const int32_t* terms,
 ) noexcept nogil:
     cdef const Epilogue* epilogue = layer.epilogue
+    cdef const uint8_t* bias = find_bias(epilogue, operands) + 4 * PANEL * panel
     cdef int vectors = vectors_for(epilogue.channels - panel * PANEL), row, j
     if layer.weights.source == NARROW_FLOAT_CONSTANT:
         vectors = 2
     prefetch_panel_constants(epilogue, panel + 1)
     for row in range(layer.staged_rows):
         for j in range(vectors):
-            totals[row * vectors + j] = epilogue.bias[2 * panel + j] - splat(terms[row])
+            totals[row * vectors + j] = load(bias + j * VECTOR_BYTES) - splat(terms[row])
 
 
 cdef inline void finish_streamed_panel(
@@ -176,7 +181,7 @@ cdef Status run_streamed_product(
     for turn in range(begin, begin + turns):
         streams = divide_up(end - turn, turns)
         for stream in range(streams):
-            begin_streamed_panel(layer, totals[stream], turn + stream * turns, terms)
+            begin_streamed_panel(layer, operands, totals[stream], turn + stream * turns, terms)
         for first from 0 <= first < groups by layer.segment:
             count = min(groups - first, layer.segment)
             for stream in range(streams):

@@ -48,7 +48,17 @@ class Arithmetic(Enum):
 class Tensor:
     """An operand with its shape for one plan. Tensors compare by identity."""
 
-    __slots__ = ("dtype", "index", "operand", "scale", "shape", "size", "stored", "value", "zero_point")
+    __slots__ = (
+        "dtype",
+        "index",
+        "operand",
+        "scale",
+        "shape",
+        "size",
+        "stored",
+        "value",
+        "zero_point",
+    )
 
     def __init__(self, index: int | None, operand: Operand, shape: Shape) -> None:
         self.index = index  # None for a driver's own temporary

@@ -99,7 +99,10 @@ def find_carried(model: Model, carry: Carry) -> tuple[Carried, ...]:
         raise InputError("carry is for .tflite files; an NNAPI model keeps state in a DeviceBuffer")
     all_inputs, all_outputs, carried = _ends(model, "inputs"), _ends(model, "outputs"), []
     for number, (name, output_name) in enumerate(pairs):
-        inputs, outputs = _named(all_inputs, "input", name), _named(all_outputs, "output", output_name)
+        inputs, outputs = (
+            _named(all_inputs, "input", name),
+            _named(all_outputs, "output", output_name),
+        )
         _check_alike(name, output_name, inputs, outputs)
         places = (tuple(dict.fromkeys(end.place for end in each)) for each in (inputs, outputs))
         carried.append(Carried(-1 - number, name, output_name, inputs[0].operand, *places))

@@ -98,8 +98,8 @@ def compile(
     objects, to the first of those that does. `keep` lists tensors, by their indices in the file,
     that `run` returns after the outputs. `without` names optimizations to switch off; none of them
     changes a quantized result. `arithmetic` is "litert" or "micro", to reproduce those reference
-    kernels, or "accurate". `limits` bound the model and its runs. `carry` names tensors that are both
-    an input and an output, or maps input names to output names; each context then keeps those.
+    kernels, or "accurate". `limits` bound the model and its runs. `carry` names tensors that are
+    both an input and an output, or maps input names to output names; each context then keeps those.
     """
     if not isinstance(model, Model):
         raise InputError(f"compile takes a Model from nnexec.load, not {type(model).__name__}")

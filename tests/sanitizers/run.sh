@@ -16,7 +16,8 @@ under() {
     LD_PRELOAD="$(gcc -print-file-name="lib$1.so") libstdc++.so.6" PYTHONPATH=$PWD python "${@:2}"
 }
 pytest=(-m pytest --quiet --exitfirst --capture=sys) # a report must outlive the process
-loops=(tests/runtime/test_{control,loops,loop_slices,state}.py tests/drivers/native/test_loop_kernels.py)
+loops=(tests/runtime/test_{control,loops,loop_slices,state,carry}.py
+    tests/drivers/native/test_loop_kernels.py)
 # These bound an arena's size, so they run only without the guard space.
 sizes='never_copied or given_are_constants or written_in_place'
 
@@ -30,7 +31,7 @@ cd "$scratch/address/nnexec"
 under asan "${pytest[@]}" -p tests.sanitizers.debug_arena \
     tests/drivers/native/test_{against_reference,float_winograd,fusion,fusion_chains,nnapi_layers,slices}.py \
     tests/drivers/native/test_{float_products,long_rows,floats,integers,conversions,windows,detection}.py \
-    tests/drivers/native/test_{halves,stacks,volumes}.py \
+    tests/drivers/native/test_{halves,stacks,volumes,attention,patterns,streamed}.py \
     tests/sanitizers/check_{arena,models}.py "${loops[@]}" -k "not (of_the_vectors or $sizes)"
 # Without the debug arena, the walker itself makes the calls, and ports lie in buffers of their own.
 under asan "${pytest[@]}" "${loops[@]}"

@@ -18,6 +18,7 @@ from tests.drivers.native.test_against_reference import OTHERS, PRODUCTS, TILED
 from tests.emulation.layers import layers
 from tests.standalone.images import check_image, check_model, image_of, run_recorded
 from tests.standalone.linking import KERNELS
+from tests.support import transformers
 from tests.support.checks import compiled
 from tests.support.layers import activations, conv_2d, random_inputs
 from tests.support.strategies.drawing import FAMILIES, Case, Draw
@@ -79,6 +80,8 @@ def single_operations():
         Operator("RESIZE_BILINEAR", [Tensor((1, 3, 5, 2)), ints(4, 17)], [Tensor(())]),
     ):
         yield write(operator), random_inputs(operator), "native"
+    for net in transformers.one_of_each():
+        yield net.content, net.inputs(), "native"
     layer = conv_2d(activations((1, 4, 4, 8), np.uint8), 8)
     yield write(layer), random_inputs(layer), "hexagon"  # which alone stores a layer's sums
 

@@ -73,6 +73,8 @@ class PreparedNative:
             inputs, held = job.node.inputs, footprint.add_repacking(job)
             return Step(label, name, job.covers, inputs, job.outputs, [call], held_bytes=held)
         label, calls, in_place = table.lower(job, self._target)
+        if job.row_codings:
+            label = f"dynamic_range_{label}"
         if job.table is not None:
             label += "_table"
         return Step(

@@ -7,6 +7,7 @@ import nnexec
 from nnexec.drivers.native import OPTIMIZATIONS
 from tests.support.checks import assert_same, compiled
 from tests.support.layers import activations, conv_2d, depthwise_conv_2d, random_inputs
+from tests.support.transformers import PATTERNS
 from tests.support.writer import RELU6, VALID, Operator, Tensor, constant, tensors_of, write
 
 
@@ -58,6 +59,8 @@ def test_every_optimization_is_tested():
         "channels_last",
         "unsigned_activations",
         "winograd",
+        "attention",
+        *(switch for switch, *_ in PATTERNS.values()),
     } == set(OPTIMIZATIONS)
 
 

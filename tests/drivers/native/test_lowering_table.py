@@ -1,10 +1,13 @@
-from nnexec.drivers.native.job import FAST_ELU, REQUANTIZE, SILU, TABLE
+from nnexec.drivers.native import job
 from nnexec.drivers.native.lowering.table import ROWS_BY_TYPE, Row
 from nnexec.drivers.reference.driver import FUNCTIONS
 
 
 def test_every_row_names_operations_that_exist():
-    assert ROWS_BY_TYPE.keys() - FUNCTIONS.keys() == {FAST_ELU, REQUANTIZE, SILU, TABLE}
+    assert ROWS_BY_TYPE.keys() - FUNCTIONS.keys() == {
+        *(job.FAST_ELU, job.REQUANTIZE, job.SILU, job.TABLE, job.GATED, job.MULTIPLY_ADD),
+        *(job.ATTENTION, job.ROTARY, job.LAYER_NORMALIZATION),
+    }
 
 
 def test_each_operation_ends_in_its_only_row_without_a_condition():

@@ -28,7 +28,9 @@ def _block(stored: Tensor) -> tuple[int, ...] | None:
 
 def can_stay_narrow(weights: Tensor) -> bool:
     stored = weights.stored
-    return bool(stored and stored.shape == weights.shape and len(stored.shape) == 2 and _block(stored))
+    return bool(
+        stored and stored.shape == weights.shape and len(stored.shape) == 2 and _block(stored)
+    )
 
 
 def _lanes(values: Array, bits: int) -> Array:

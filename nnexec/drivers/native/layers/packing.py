@@ -101,7 +101,7 @@ def may_stream(node: AnyNode) -> bool:
     """Whether it is a large float or dynamic range layer that StreamedProduct can read."""
     weights = node.inputs[1]
     is_plain = weights.dtype in (np.float32, np.int8) and not weights.zero_point
-    is_matrix = weights.size == weights.shape[0] * weights.shape[-1] >= FEWEST_STREAMED
+    is_matrix = len(weights.shape) == 2 and weights.size >= FEWEST_STREAMED
     return is_matrix and is_plain and node.output.dtype == np.float32
 
 

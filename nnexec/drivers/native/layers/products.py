@@ -83,7 +83,10 @@ def _subbyte(job: Job, target: Target) -> Lowered:
     packed = packing.pack_matrix(target, job.node, 1, 1)
     epilogue = shared_epilogue(target, job, packed)
     kernel = target.kernels.SubbyteProduct(
-        source.size // weights.shape[1], packed.weights, epilogue, weights.size >= packing.FEWEST_STREAMED
+        source.size // weights.shape[1],
+        packed.weights,
+        epilogue,
+        weights.size >= packing.FEWEST_STREAMED,
     )
     name = f"{'blockwise_' * (weights.operand.type in GROUPED)}int{weights.operand.bits}_gemm"
     return Lowered(name, [layer_call(job, kernel, _cycles(job, target))])

@@ -13,7 +13,18 @@ from typing import NamedTuple
 import numpy as np
 
 from nnexec.arithmetic.dynamic_range import is_dynamic_range
-from nnexec.drivers.native.job import ATTENTION, FAST_ELU, GATED, LAYER_NORMALIZATION, MULTIPLY_ADD, REQUANTIZE, ROTARY, SILU, TABLE, Job
+from nnexec.drivers.native.job import (
+    ATTENTION,
+    FAST_ELU,
+    GATED,
+    LAYER_NORMALIZATION,
+    MULTIPLY_ADD,
+    REQUANTIZE,
+    ROTARY,
+    SILU,
+    TABLE,
+    Job,
+)
 from nnexec.drivers.native.layers import (
     convolution,
     dynamic_range,

@@ -154,7 +154,12 @@ def _fuse(
     inputs = tuple(each.view.tensor for each in chosen[1:])
     macs = product.macs + mixing.macs
     return replace(
-        mixing, type=ATTENTION, params=params, inputs=inputs, outputs=(output.view.tensor,), macs=macs
+        mixing,
+        type=ATTENTION,
+        params=params,
+        inputs=inputs,
+        outputs=(output.view.tensor,),
+        macs=macs,
     )
 
 

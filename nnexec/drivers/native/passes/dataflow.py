@@ -101,7 +101,9 @@ def _is_on_float32(job: Job) -> bool:
 Rule = Callable[[AnyNode, Dataflow], AnyNode | None]
 
 
-def apply(rule: Rule, types: Collection[str], jobs: list[Job], keep: Collection[Tensor]) -> list[Job]:
+def apply(
+    rule: Rule, types: Collection[str], jobs: list[Job], keep: Collection[Tensor]
+) -> list[Job]:
     """Offers the rule each float32 node of these types, in order."""
     offered = [k for k, job in enumerate(jobs) if job.node.type in types and _is_on_float32(job)]
     if not offered:

@@ -8,12 +8,12 @@ from typing import NamedTuple
 from nnexec.drivers.native.job import FAST_ELU, Job
 from nnexec.drivers.native.passes import dataflow, fusion
 from nnexec.drivers.native.passes.attention import fuse_attention
+from nnexec.drivers.native.passes.channels_last import keep_channels_last
 from nnexec.drivers.native.passes.normalization import fuse_normalization
 from nnexec.drivers.native.passes.products import fuse_gate, fuse_multiply_add
 from nnexec.drivers.native.passes.rotary import fuse_rotary
 from nnexec.drivers.native.passes.shared_inputs import share_quantized_inputs
 from nnexec.drivers.native.passes.striding import cancel_transposes
-from nnexec.drivers.native.passes.channels_last import keep_channels_last
 from nnexec.drivers.native.passes.tables import table_source, tabulate
 from nnexec.drivers.native.passes.unsigned import keep_unsigned
 from nnexec.drivers.native.refusals import Refusal
