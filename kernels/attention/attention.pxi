@@ -78,7 +78,10 @@ cdef class Attention(Kernel):
         self.link_nest(&record.rows, rows, extents)
         self.extents = tuple(extents)
         self.units = record.heads.count * divide_up(record.rows.count, UNIT_ROWS)
-        self.scratch_bytes = max(few_rows_scratch(&form), many_rows_scratch(&form))
+        cdef Py_ssize_t most = min(record.rows.count, UNIT_ROWS)
+        self.scratch_bytes = few_rows_scratch(&form, min(most, FEW_ROWS))
+        if most > FEW_ROWS:
+            self.scratch_bytes = max(self.scratch_bytes, many_rows_scratch(&form, most))
 
     cdef int link_nest(self, Nest* nest, given, list extents) except -1:
         """Adds the loops' reach to `extents`."""

@@ -12,10 +12,10 @@ cdef enum:
     LONG_BLOCK = 512  # keys
 
 
-cdef Py_ssize_t few_rows_scratch(const AttentionForm* form) noexcept:
+cdef Py_ssize_t few_rows_scratch(const AttentionForm* form, Py_ssize_t rows) noexcept:
     cdef Py_ssize_t row = padded_vectors(form.depth) + padded_vectors(form.value_depth)
     row += LONG_BLOCK // LANES
-    return VECTOR_BYTES * (FEW_ROWS * row + padded_vectors(form.keys) * form.has_mask) + OVERREAD
+    return VECTOR_BYTES * (rows * row + padded_vectors(form.keys) * form.has_mask) + OVERREAD
 
 
 cdef out_of_line add_row_dots(

@@ -30,8 +30,8 @@ cdef inline Py_ssize_t panel_scratch(const AttentionForm* form) noexcept nogil:
     return 2 * rows + padded_vectors(form.keys) * form.has_mask
 
 
-cdef Py_ssize_t many_rows_scratch(const AttentionForm* form) noexcept:
-    return VECTOR_BYTES * (4 * KEY_BLOCK + QUERY_PANELS * panel_scratch(form)) + OVERREAD
+cdef Py_ssize_t many_rows_scratch(const AttentionForm* form, Py_ssize_t rows) noexcept:
+    return VECTOR_BYTES * (4 * KEY_BLOCK + divide_up(rows, PANEL) * panel_scratch(form)) + OVERREAD
 
 
 cdef void rows_to_lanes(

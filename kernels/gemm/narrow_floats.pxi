@@ -1,7 +1,7 @@
 # The weights of a float32 layer, kept as the float16 or the integers that the file dequantizes.
 #
-# A vector of float16 holds one term's weights for a whole panel. With integers, a lane holds 4, 8 or
-# 16 successive weights of one channel, the first in its low bits, and a panel is two vectors wide.
+# A vector of float16 holds one term's weights for a whole panel. With integers, a lane holds 4, 8
+# or 16 successive weights of one channel, the first in its low bits. A panel is two vectors wide.
 
 from libc.stdint cimport uint8_t
 

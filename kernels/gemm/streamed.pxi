@@ -14,7 +14,12 @@ cdef struct StreamedRecord:
 
 
 cdef inline void add_narrowed_group(
-    vec* tile, const uint8_t* values, Py_ssize_t stride, const uint8_t* weights, int rows, int vectors
+    vec* tile,
+    const uint8_t* values,
+    Py_ssize_t stride,
+    const uint8_t* weights,
+    int rows,
+    int vectors,
 ) noexcept nogil:
     cdef vec low = <vec>load_words(weights), high = <vec>load_words(weights + (vectors - 1) * PANEL)
     cdef vec pair
@@ -170,6 +175,7 @@ cdef Status run_streamed_product(
     cdef int rows = layer.rows, streams, stream, row
     cdef int32_t terms[STREAMED_ROWS]
     cdef vec totals[STREAMS][2 * STREAMED_ROWS]
+    cdef vec* sums
     for panel from begin <= panel < end by turns:
         prefetch_panel_constants(layer.epilogue, panel)
         if not is_narrow:
@@ -185,11 +191,11 @@ cdef Status run_streamed_product(
         for first from 0 <= first < groups by layer.segment:
             count = min(groups - first, layer.segment)
             for stream in range(streams):
-                panel = turn + stream * turns
+                panel, sums = turn + stream * turns, totals[stream]
                 if is_narrow:
-                    multiply_narrow_floats(weights, totals[stream], scratch, rows, panel, first, count)
+                    multiply_narrow_floats(weights, sums, scratch, rows, panel, first, count)
                 else:
-                    multiply_segment(weights, totals[stream], scratch, rows, panel, first, count)
+                    multiply_segment(weights, sums, scratch, rows, panel, first, count)
         for stream in range(streams):
             finish_streamed_panel(layer, operands, totals[stream], turn + stream * turns)
     return OK

@@ -62,7 +62,7 @@ cdef class BoundProgram:
             self.offsets[<Py_ssize_t>space] = offset
 
     def _update_in_place(self, keys):
-        """Of these stored variables, those whose old and new values share a space are not copied."""
+        """Lets these variables keep their buffers, where the old and new values share a space."""
         old = dict(zip(self.loaded, self.inputs[len(self.inputs) - len(self.loaded) :]))
         new = self.outputs[len(self.outputs) - len(self.stored) :]
         shared = old.keys() & keys

@@ -12,13 +12,16 @@ cdef enum:  # the operands of LayerNormalization
     GAINS
     OFFSETS
 
-cdef enum NormForm:  # with the row's mean m, and r = 1 / sqrt(variance + epsilon)
+# m is the row's mean, and r is 1 / sqrt(variance + epsilon). A gain or an offset that the form does
+# not show comes last.
+cdef enum NormForm:
     NORM_RMS  # x * r, where the variance is taken around 0
     NORM_CENTERED  # (x - m) * r
     NORM_SHIFTED  # x * r + (0 - m * r)
-    NORM_FOLDED  # x * (r * gain) + (offset - m * (r * gain)); the others apply those two last
+    NORM_GAINED  # (x - m) * (r * gain)
+    NORM_FOLDED  # x * (r * gain) + (offset - m * (r * gain))
 
-cdef list NORM_FORMS = ["RMS", "CENTERED", "SHIFTED", "FOLDED"]
+cdef list NORM_FORMS = ["RMS", "CENTERED", "SHIFTED", "GAINED", "FOLDED"]
 
 cdef enum:
     NORM_ROWS = 8  # take each stage together, which hides its divisions and roots
@@ -82,12 +85,15 @@ cdef inline void normalize_row(
             shift = bounded(load_floats(offsets + i) - bounded(mean * gain, bound), bound)
             x = bounded(bounded(x * gain, bound) + shift, bound)
         else:
-            if form == NORM_CENTERED:
+            if form == NORM_CENTERED or form == NORM_GAINED:
                 x = bounded_if(clamps, x - mean, bound)
-            x = bounded_if(clamps, x * factor, bound)
+            gain = factor
+            if form == NORM_GAINED:
+                gain = bounded(factor * load_floats(gains + i), bound)
+            x = bounded_if(clamps, x * gain, bound)
             if form == NORM_SHIFTED:
                 x = bounded_if(clamps, x + shift, bound)
-            if gains:
+            if gains and form != NORM_GAINED:
                 x = bounded(x * load_floats(gains + i), bound)
             if offsets:
                 x = bounded(x + load_floats(offsets + i), bound)
@@ -98,7 +104,7 @@ cdef Status run_layer_normalization(
     const void* data, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
 ) noexcept nogil:
     cdef const LayerNormRecord* record = <const LayerNormRecord*>data
-    cdef Py_ssize_t count = record.count, first, rows, i
+    cdef Py_ssize_t count = record.count, first, rows, row, i
     cdef float means[NORM_ROWS]
     cdef float factors[NORM_ROWS]
     cdef const float* source
@@ -122,18 +128,19 @@ cdef Status run_layer_normalization(
             factors[i] = <float>1 / sqrtf(bounded_float(factors[i] + record.epsilon, record.bound))
             is_tame &= factors[i] < 1e15
         for i in range(rows):
+            row = first + i
             if is_tame and form == NORM_RMS:
-                normalize_row(record, operands, first + i, 0, factors[i], NORM_RMS, False)
+                normalize_row(record, operands, row, 0, factors[i], NORM_RMS, False)
             elif is_tame and form == NORM_SHIFTED:
-                normalize_row(record, operands, first + i, means[i], factors[i], NORM_SHIFTED, False)
+                normalize_row(record, operands, row, means[i], factors[i], NORM_SHIFTED, False)
             else:
-                normalize_row(record, operands, first + i, means[i], factors[i], form, True)
+                normalize_row(record, operands, row, means[i], factors[i], form, True)
     return OK
 
 
 @cython.final
 cdef class LayerNormalization(Kernel):
-    """A unit is a row. The form FOLDED needs both gains and offsets."""
+    """A unit is a row. A form that shows gains or offsets always reads them."""
 
     def __init__(
         self, rows, count, str form, epsilon, bound, square_bound, bint has_gains, bint has_offsets
@@ -143,7 +150,7 @@ cdef class LayerNormalization(Kernel):
         )
         record.count, record.form = count, <NormForm><int>NORM_FORMS.index(form)
         record.epsilon, record.bound, record.square_bound = epsilon, bound, square_bound
-        record.has_gains = has_gains or record.form == NORM_FOLDED
+        record.has_gains = has_gains or record.form >= NORM_GAINED
         record.has_offsets = has_offsets or record.form == NORM_FOLDED
         self.units, size = rows, 4 * count
         self.extents = rows * size, rows * size, size * record.has_gains, size * record.has_offsets

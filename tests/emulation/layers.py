@@ -11,6 +11,7 @@ from itertools import product
 
 import numpy as np
 
+from tests.support import transformers
 from tests.support.checks import FLOAT_TOLERANCE, assert_same, compiled
 from tests.support.layers import (
     activations,
@@ -44,7 +45,29 @@ def layers():
         yield conv_2d(activations(shape, np.float32), 69, 3, activation=RELU6)
 
 
+def transformer_parts():
+    yield from transformers.one_of_each()
+    layouts = transformers.LAYOUTS
+    for rows, pair in product([1, 3, 45, 70], [layouts[:2], layouts[::-2], layouts[::2]]):
+        shape = transformers.Shape(heads=1, group=2, rows=rows, keys=107, depth=21, value_depth=37)
+        yield transformers.built(transformers.attention, shape, pair, mask=(rows, shape.keys))
+    forms = [("float32", {}), ("float16", {})]
+    forms += [(form, {"bits": k}) for form in ("dynamic", "weight_only") for k in (8, 4, 2)]
+    forms += [(form, {"bits": 4, "block": 32}) for form in ("dynamic", "weight_only")]
+    for k, (form, how) in enumerate(forms):
+        yield transformers.built(transformers.large_layer, 1 + k % 4, (229, 288), form, **how)
+
+
 def check(build):
+    for net in transformer_parts():
+        native, inputs = compiled(net.content, drivers=["native"]), net.inputs()
+        if "attention" in native.steps[0].name:  # a causal mask, so that keys are skipped
+            inputs = [
+                np.where(np.tri(*k.shape, 20), k, -1e30) if k.ndim == 2 else k for k in inputs
+            ]
+        expected = compiled(net.content, drivers=["reference"]).run(*inputs)
+        assert_same(native.run(*inputs), expected, FLOAT_TOLERANCE)
+        print(f"{native.steps[0].name} is right", flush=True)
     for layer in layers():
         content, (source,) = write(layer), random_inputs(layer)
         native = compiled(content, drivers=["native"])

@@ -4,6 +4,7 @@ from hypothesis import Phase, given, settings
 
 from tests.builder.test_mutations import form
 from tests.runtime import seeds as runtime_seeds
+from tests.support import transformers
 from tests.support.strategies import FAMILIES, cases
 from tests.support.vectors import all_cases, one_of_each
 from tests.support.writer import Graph, Operator, Tensor, constant, write, write_graphs
@@ -29,7 +30,13 @@ def _drawn(family, count):
 
 
 def _written():
-    """What no family has: a loop, a branch and sparse weights."""
+    """What no family has: a loop, a branch, sparse weights, and the patterns that passes fuse."""
+    for name, (*_, add) in transformers.PATTERNS.items():
+        yield name, transformers.built(add).content, []
+    for grouping in transformers.GROUPINGS:
+        shape, layouts = transformers.Shape(2, 2, 2, 4, 4, 4, 4), transformers.LAYOUTS[1:]
+        net = transformers.built(transformers.attention, shape, layouts, grouping, "both", (4, 4))
+        yield f"attention by {grouping}", net.content, []
     count, bound, result = Tensor((1,), "int32"), constant([3], "int32"), Tensor((1,), "int32")
     test = Graph(Operator("LESS", [count, bound], [Tensor((1,), "bool")]))
     body = Graph(Operator("ADD", [count, constant([1], "int32")], [result]))

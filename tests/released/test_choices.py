@@ -11,6 +11,8 @@ from tests.released import vectors
 OPTIMIZATIONS = [
     *("table_chains", "merged_silu", "output_tables", "absorbed_padding"),
     *("merged_transposes", "channels_last", "unsigned_activations", "winograd"),
+    *("attention", "rotary_embedding", "normalization", "gated_activations"),
+    *("multiply_add", "shared_quantization"),
 ]
 BUILDS = ["generic", "avx2", "avxvnni", "avx512vnni", "neon", "neondot"]
 TENSOR_TYPES = {

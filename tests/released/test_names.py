@@ -16,7 +16,7 @@ MODULES = {
     "nnexec": """
         load(source, *, limits=None)
         compile(model, *, threads=1, drivers=None, keep=(), without=(), arithmetic="litert",
-                limits=None)
+                limits=None, carry=())
         Model Compilation Context
         Limits(*, tensor_bytes=2**31 - 1, arena_bytes=2**33, operands=524_288, operations=262_144,
                rank=16, subgraph_depth=32, loop_seconds=None, cached_plans=64)
@@ -63,6 +63,7 @@ MODULES = {
         install()""",
 }
 _RUN = "run(*arrays, out=None, signature=None, **named) reset()"
+_RUN += " carried get_carried(name) set_carried(name, value)"
 _END = "name shape shape_signature dtype scale zero_point"
 _STEP = "name driver subgraph operations macs"
 _INTERPRETER = """
@@ -80,7 +81,7 @@ MEMBERS = {
     "Model": "name inputs outputs signatures",
     "input": _END,
     "output": _END,
-    "signature": "outputs",
+    "signature": "inputs outputs",
     "Compilation": f"""
         {_RUN} profile(*arrays, repeats=20, signature=None) context() steps isa arena_bytes""",
     "Context": _RUN,

@@ -149,6 +149,18 @@ def test_through_a_loop():
     assert model.get_carried("cache").tolist() == [0, 1, 4, 6]
 
 
+def test_strings():
+    old, new = (Tensor((1,), object, name="words") for _ in range(2))
+    both = Tensor((2,), object)
+    content = write(
+        Operator("GATHER", [Tensor((2,), object, name="x"), constant([1], np.int32)], [new]),
+        Operator("GATHER", [old, constant([0, 0], np.int32)], [both]),
+    )
+    model = compiled(content, carry=["words"])
+    assert model.run(np.array(["a", "b"]))[0].tolist() == [b"", b""]
+    assert copy.copy(model).run(np.array(["c", "d"]))[0].tolist() == [b"b", b"b"]
+
+
 @pytest.mark.parametrize(("dtype", "zero_point"), [(np.int8, -7), (np.uint8, 130), (np.int16, 0)])
 def test_it_starts_as_real_zeros(dtype, zero_point):
     cache = Tensor((6,), dtype, 0.5, zero_point, name="cache")

@@ -81,9 +81,10 @@ class Net:
         return subbyte(values, f"INT{bits}", scales, block=block)
 
 
-def rms_norm(net, shape=(1, 5, 40), square="MUL"):
+def rms_norm(net, shape=(1, 5, 40), square="MUL", reshaped=False):
     x = Tensor(shape)
-    squares = net(square, x, *{"MUL": [x], "POW": [2], "SQUARE": []}[square])
+    others = [net.reshape(x, 1, *shape)] if reshaped else {"MUL": [x], "POW": [2]}.get(square, [])
+    squares = net(square, x, *others)
     variance = net("ADD", net.mean(squares, keep_dims=False), 1e-6)
     factor = net("RSQRT", net.reshape(variance, *shape[:-1], 1))
     return net("MUL", net("MUL", x, factor), net.noise(shape[-1]))
@@ -112,13 +113,22 @@ def centered_norm(net, shape=(3, 3, 19)):
 
 
 def folded_norm(net, shape=(9, 33)):
-    """As Keras writes it."""
+    """As Keras 2 writes it."""
     x = Tensor(shape)
     mean = net.mean(x)
     factor = net("RSQRT", net("ADD", net.mean(net("SQUARED_DIFFERENCE", x, mean)), 1e-3))
     scales = net("MUL", factor, net.noise(shape[-1]))
     shift = net("SUB", net.noise(shape[-1]), net("MUL", mean, scales))
     return net("ADD", net("MUL", x, scales), shift)
+
+
+def gained_norm(net, shape=(1, 6, 21)):
+    """As Keras 3 writes it."""
+    x = Tensor(shape)
+    mean = net.mean(x)
+    factor = net("RSQRT", net("ADD", net.mean(net("SQUARED_DIFFERENCE", x, mean)), 1e-3))
+    scaled = net("MUL", net("SUB", x, mean), net("MUL", factor, net.noise(shape[-1])))
+    return net("ADD", scaled, net.noise(shape[-1]))
 
 
 def _heads(net, shape):
@@ -171,11 +181,13 @@ def three_projections(net):
 PATTERNS = {
     "rms": ("normalization", "rms_normalization", rms_norm),
     "rms_of_one_row": ("normalization", "rms_normalization", partial(rms_norm, shape=(1, 1, 7))),
+    "rms_reshaped": ("normalization", "rms_", partial(rms_norm, shape=(6, 6), reshaped=True)),
     "rms_by_pow": ("normalization", "rms_normalization", partial(rms_norm, square="POW")),
     "rms_by_square": ("normalization", "rms_", partial(rms_norm, shape=(8, 8), square="SQUARE")),
     "shifted": ("normalization", "layer_normalization", shifted_norm),
     "shifted_square": ("normalization", "layer_", partial(shifted_norm, shape=(1, 16, 16))),
     "centered": ("normalization", "layer_normalization", centered_norm),
+    "gained": ("normalization", "layer_normalization", gained_norm),
     "folded": ("normalization", "layer_normalization", folded_norm),
     "rotary_by_halves": ("rotary_embedding", "rotary", rotary_by_halves),
     "rotary_by_rows": ("rotary_embedding", "rotary", rotary_by_rows),

@@ -7,12 +7,13 @@ from nnexec.graph import Shape
 from nnexec.ops.node import Tensor
 
 Strides = tuple[int, ...]  # in bytes
+Loops = list[tuple[int, Strides]]  # innermost first: a count, and each operand's stride
 
 
 class Layout(NamedTuple):
     length: int  # of a row, in which every operand's elements are adjacent
     item_bytes: tuple[int, ...]
-    loops: list[tuple[int, Strides]]  # innermost first: a count, and each operand's stride
+    loops: Loops
 
 
 def strides_of(shape: Shape, item_bytes: int) -> Strides:

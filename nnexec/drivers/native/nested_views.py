@@ -7,13 +7,12 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from nnexec.drivers.native.layout import Strides
+from nnexec.drivers.native.layout import Loops
 from nnexec.graph import Shape
 from nnexec.ops.node import Tensor
 
 # Counts and their strides in bytes, the outermost first. No count is 1.
 Nest = tuple[tuple[int, int], ...]
-Loops = list[tuple[int, Strides]]  # as in a Layout
 
 
 def _count(nest: Nest) -> int:

@@ -142,10 +142,16 @@ def test_what_only_resembles_attention_is_right_too(grouping, scaled):
     assert 10 < sum(fused) < len(fused) - 10
 
 
-@pytest.mark.parametrize("family", ["bert", "vit", "whisper", "llama", "smollm"])
-def test_converted_models_leave_no_part_of_a_pattern_behind(shared, family):
-    compilation = nnexec.compile(nnexec.load(shared / f"models/modern/{family}.dyn8.tflite"))
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(f"modern/{family}.dyn8" for family in ("bert", "vit", "whisper", "llama", "smollm")),
+        *("converted/transformer.f32", "converted/transformer.dynamic"),
+    ],
+)
+def test_converted_models_leave_no_part_of_a_pattern_behind(shared, name):
+    compilation = nnexec.compile(nnexec.load(shared / f"models/{name}.tflite"))
     steps = [step for each in compilation._entry_points.executables for step in each.steps]
     apart = {step.nodes[-1].type for step in steps if len(step.nodes) == 1}
     assert apart.isdisjoint({"SOFTMAX", "BATCH_MATMUL", "RSQRT", "LOGISTIC", "BROADCAST_TO", "SUB"})
-    assert any("rotary" in step.name for step in steps) == (family in ("llama", "smollm"))
+    assert any("rotary" in step.name for step in steps) == ("llama" in name or "smollm" in name)

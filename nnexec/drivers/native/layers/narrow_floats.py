@@ -67,4 +67,6 @@ def pack_narrow(target: Target, weights: Tensor) -> Any:
     assert stored
     by = stored.operand.quantization
     form = "narrow floats", stored.shape, stored.dtype, stored.operand.bits, _block(stored)
-    return shared(target, form, (stored.value, by and by.scales), lambda: _pack(target, stored))
+    return shared(
+        target, form, (stored.value, by.scales if by else None), lambda: _pack(target, stored)
+    )

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from nnexec.drivers.native.fused import Attention
 from nnexec.drivers.native.job import ATTENTION
-from nnexec.drivers.native.lowering.transformer import Attention
 from nnexec.drivers.native.nested_views import Nest, NestedView, common_loops, joined, repeated
 from nnexec.drivers.native.passes.dataflow import (
     LONGEST_CHAIN,

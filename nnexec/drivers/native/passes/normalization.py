@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from nnexec.drivers.native.fused import Normalization
 from nnexec.drivers.native.job import LAYER_NORMALIZATION
-from nnexec.drivers.native.lowering.transformer import Normalization
 from nnexec.drivers.native.passes.dataflow import Dataflow, either_way, is_plain, number
 from nnexec.ops.node import AnyNode, Tensor
 
@@ -68,7 +68,10 @@ class _Rows:
             return (node.input, node.inputs[1], False) if self.centers(node) else None
         if node.type == "POW" and number(node.inputs[1]) != 2:
             return None
-        if node.type == "MUL" and node.input is not node.inputs[1]:
+        is_square = all(map(self.is_whole, node.inputs)) and self.is_same(
+            node.input, node.inputs[-1]
+        )
+        if node.type == "MUL" and not is_square:
             return None
         difference = self.made_by(node.input, "SUB")
         if difference and self.centers(difference):
@@ -83,6 +86,12 @@ class _Rows:
                 return _Factor(found[0], found[1], epsilon, found[2])
         return None
 
+    def factors_with_gains(self, scales: Tensor) -> Iterator[tuple[_Factor, Tensor]]:
+        """If it is the product of the two."""
+        for column, gains in self.operands(scales, "MUL") if self.is_whole(scales) else ():
+            if self.is_column(column) and self.is_row(gains) and (by := self.factor(column)):
+                yield by, gains
+
 
 _Match = tuple[str, _Factor, tuple[Tensor, ...]]  # a form, its factor, and any gains and offsets
 
@@ -96,6 +105,16 @@ def _scaled(rows: _Rows, node: AnyNode) -> Iterator[_Match]:
         difference = rows.made_by(source, "SUB") if by.mean else None
         if difference and rows.centers(difference) and rows.is_same(difference.input, by.source):
             yield "CENTERED", by, ()
+
+
+def _scaled_with_gains(rows: _Rows, node: AnyNode) -> Iterator[_Match]:
+    for source, scales in either_way(node):
+        difference = rows.made_by(source, "SUB")
+        if not (difference and rows.is_whole(source) and rows.centers(difference)):
+            continue
+        for by, gains in rows.factors_with_gains(scales):
+            if by.mean and rows.is_same(difference.input, by.source):
+                yield "GAINED", by, (gains,)
 
 
 def _is_positive_zero(tensor: Tensor) -> bool:
@@ -116,11 +135,10 @@ def _folded(rows: _Rows, source: Tensor, scales: Tensor, shift: Tensor) -> Itera
     difference = rows.made_by(shift, "SUB")
     if not (difference and rows.is_row(difference.input) and rows.is_whole(difference.inputs[1])):
         return
-    for column, gains in rows.operands(scales, "MUL"):
-        by = rows.factor(column) if rows.is_column(column) and rows.is_row(gains) else None
+    for by, gains in rows.factors_with_gains(scales):
         for mean, again in rows.operands(difference.inputs[1], "MUL"):
-            is_mean = by and rows.is_column(mean) and rows.is_same(mean, by.mean)
-            if by and is_mean and again is scales and rows.is_same(source, by.source):
+            is_mean = rows.is_column(mean) and rows.is_same(mean, by.mean)
+            if is_mean and again is scales and rows.is_same(source, by.source):
                 yield "FOLDED", by, (gains, difference.input)
 
 
@@ -151,7 +169,8 @@ def fuse_normalization(node: AnyNode, flow: Dataflow) -> AnyNode | None:
     if not is_plain(node, "ADD", "MUL") or node.output.shape[-1:] in ((), (1,)):
         return None
     rows = _Rows(flow, node.output)
-    for form, by, affine in (_scaled if node.type == "MUL" else _summed)(rows, node):
-        params = Normalization(form, by.epsilon, by.clamps_squares, bool(affine), bool(affine))
+    matchers = (_scaled, _scaled_with_gains) if node.type == "MUL" else (_summed,)
+    for form, by, affine in (match for matcher in matchers for match in matcher(rows, node)):
+        params = Normalization(form, by.epsilon, by.clamps_squares, bool(affine), len(affine) > 1)
         return replace(node, type=LAYER_NORMALIZATION, params=params, inputs=(by.source, *affine))
     return _with_affine(rows, node)

@@ -66,8 +66,9 @@ def _make_tables(jobs: list[Job], scope: Scope) -> list[Job]:
 
 
 def _needs_last_bits(jobs: list[Job]) -> bool:
-    """Where anything is quantized, a float's last bit could change a step."""
-    return any(tensor.is_quantized for job in jobs for tensor in job.outputs)
+    """Where floats are quantized, a last bit could change a step."""
+    quantizing = (job for job in jobs if any(tensor.is_quantized for tensor in job.outputs))
+    return any(tensor.dtype.kind == "f" for job in quantizing for tensor in job.node.inputs)
 
 
 def _fast_elu(jobs: list[Job], scope: Scope) -> list[Job]:

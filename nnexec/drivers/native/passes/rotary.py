@@ -9,8 +9,8 @@ from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
+from nnexec.drivers.native.fused import Rotary
 from nnexec.drivers.native.job import ROTARY
-from nnexec.drivers.native.lowering.transformer import Rotary
 from nnexec.drivers.native.nested_views import common_loops, whole
 from nnexec.drivers.native.passes.dataflow import Dataflow, either_way, is_plain, number
 from nnexec.drivers.native.passes.striding import SLICES, destinations, sources

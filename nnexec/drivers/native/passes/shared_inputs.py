@@ -3,11 +3,12 @@
 from collections.abc import Hashable
 from dataclasses import replace
 
+import numpy as np
+
 from nnexec.arithmetic.dynamic_range import is_dynamic_range
 from nnexec.drivers.native.job import Job, QuantizedInput
 from nnexec.drivers.native.layers.dynamic_range import on_quantized_input, quantized_input
 from nnexec.drivers.native.layers.runtime_weights import needs_repacking
-from nnexec.drivers.native.lowering.halves import may_widen
 
 
 def share_quantized_inputs(jobs: list[Job]) -> list[Job]:
@@ -17,7 +18,8 @@ def share_quantized_inputs(jobs: list[Job]) -> list[Job]:
     for job in jobs:
         node = job.node
         is_layer = node.type == "FULLY_CONNECTED" and is_dynamic_range(*node.inputs[:2])
-        if not is_layer or needs_repacking(job) or may_widen(node):
+        reals = *node.inputs[:1], *node.inputs[2:], *node.outputs
+        if not is_layer or needs_repacking(job) or any(each.dtype != np.float32 for each in reals):
             result.append(job)
             continue
         key = node.input, node.inputs[1].shape[-1], node.params.asymmetric, node.params.rounds_last
