@@ -205,10 +205,11 @@ def test_the_examples_of_the_guide(shared, tmp_path, monkeypatch):
     files = {"streaming": "streaming", "autoencoder": "signatures", "classifier": "dyn_batch"}
     for name, family in files.items():
         (tmp_path / f"{name}.tflite").symlink_to(shared / f"models/converted/{family}.f32.tflite")
+    (tmp_path / "decoder.tflite").symlink_to(shared / "models/modern/llama.dyn8.tflite")
     monkeypatch.chdir(tmp_path)
     page = (Path(__file__).parents[1] / "docs/models.md").read_text("utf-8")
     examples = re.findall(r"^```py\n(.*?)^```", page, re.DOTALL | re.MULTILINE)
-    assert len(examples) == len(files)
+    assert len(examples) == len(files) + 1
     exec("".join(examples), {})
 
 

@@ -27,7 +27,7 @@ def checked_slices(model):
     return list(distinct.values())
 
 
-def assert_slices_reproduce(model, arrays, **options):
+def assert_slices_reproduce(model, arrays, tolerance=0, **options):
     """Each slice, fed the values at its cut, gives the original's. Returns how many ran."""
     cuts = checked_slices(model)
     if not cuts:
@@ -46,5 +46,5 @@ def assert_slices_reproduce(model, arrays, **options):
 
     for cut in cuts:
         results = nnexec.compile(cut.model, **options).run(*at_the_cut(cut.inputs))
-        assert_same(results, at_the_cut(cut.outputs), names=cut.outputs)
+        assert_same(results, at_the_cut(cut.outputs), tolerance, names=cut.outputs)
     return len(cuts)

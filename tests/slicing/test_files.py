@@ -260,6 +260,9 @@ def test_the_converters_files(shared):
             # A slice dequantizes these weights at run time, so the native driver declines them.
             widens = path.suffixes[-2:-1] in ([".f16"], [".fp16"], [".wo4"], [".wo8"])
             drivers = ["reference"] if widens else None
-            ran += assert_slices_reproduce(model, feed(model), drivers=drivers)
+            # Attention is fused on one side of the comparison alone if a cut passes through it.
+            ran += assert_slices_reproduce(model, feed(model), drivers=drivers, without="attention")
+            if path.name == "transformer.f32.tflite":
+                assert assert_slices_reproduce(model, feed(model), 1e-5)
     print(f"{ran} slices run")
     assert ran

@@ -10,6 +10,7 @@ from nnexec.drivers.native import OPTIMIZATIONS
 from tests.support.checks import assert_same, compiled
 from tests.support.layers import activations, calibrated, noise, random_inputs
 from tests.support.strategies.chains import PROVOKING, chains
+from tests.support.transformers import PATTERNS
 from tests.support.writer import NONE, SAME, Operator, Tensor, constant, tensors_of, write
 
 INEXACT = ["winograd"]  # which absorbed padding may turn on
@@ -33,7 +34,8 @@ def compare(model, inputs, keep, optimization):
 
 
 def test_every_pass_is_provoked():
-    assert {*PROVOKING, "channels_last", *INEXACT} == set(OPTIMIZATIONS)
+    patterns = {"attention", *(switch for switch, *_ in PATTERNS.values())}  # which have mutants
+    assert {*PROVOKING, "channels_last", *INEXACT, *patterns} == set(OPTIMIZATIONS)
 
 
 @pytest.mark.filterwarnings("ignore::nnexec.OverflowWarning")

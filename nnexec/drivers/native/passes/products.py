@@ -12,22 +12,27 @@ _SHORTEST_ROW = 32  # shorter ones are faster as the MUL and the ADD join them, 
 
 def fuse_gate(node: AnyNode, flow: Dataflow) -> AnyNode | None:
     for gate, other in either_way(node):
-        curve = flow.writer(gate) if flow.is_private(gate) and gate is not other else None
-        if curve and curve.type in _GATES and gate.size == other.size == node.output.size:
+        curve = flow.writer(gate) if flow.is_private(gate) else None
+        if not (curve and curve.type in _GATES) or other in (gate, curve.input):
+            continue
+        if gate.size == other.size == node.output.size:
             params = curve, node.params
             return replace(node, type=GATED, params=params, inputs=(curve.input, other))
     return None
 
 
 def fuse_multiply_add(node: AnyNode, flow: Dataflow) -> AnyNode | None:
+    """Only for a constant factor. A recurrent cell's gate times its state must come before the sum,
+    or the new state could not take the old one's memory."""
     output = node.output
+    if not output.shape or output.shape[-1] < _SHORTEST_ROW:
+        return None
     for product, addend in either_way(node):
         first = flow.writer(product) if flow.is_private(product) and product is not addend else None
-        if not (first and is_plain(first, "MUL") and product.size == output.size >= _SHORTEST_ROW):
+        if not (first and is_plain(first, "MUL") and product.size == output.size):
             continue
         inputs = *first.inputs, addend
-        has_long_rows = {each.shape[-1:] for each in inputs} == {output.shape[-1:]}
-        has_long_rows &= output.shape[-1] >= _SHORTEST_ROW
-        if has_long_rows or all(each.size == output.size for each in inputs):
+        is_scaling = any(each.value is not None for each in first.inputs)
+        if is_scaling and all(each.shape[-1:] == output.shape[-1:] for each in inputs):
             return replace(node, type=MULTIPLY_ADD, inputs=inputs)
     return None
