@@ -92,7 +92,27 @@ cdef inline void multiply_narrow_rows(
         multiply_narrow_tile(totals, values, stride, weights, terms, scales, STREAMED_ROWS, bits)
 
 
-cdef out_of_line multiply_narrow_floats(
+cdef out_of_line multiply_narrow_block(
+    vec* totals,
+    const float* values,
+    Py_ssize_t stride,
+    const vec* weights,
+    Py_ssize_t terms,
+    const vec* scales,
+    int rows,
+    int bits,
+) noexcept nogil:
+    if bits == 16:
+        multiply_narrow_rows(totals, values, stride, weights, terms, scales, rows, 16)
+    elif bits == 8:
+        multiply_narrow_rows(totals, values, stride, weights, terms, scales, rows, 8)
+    elif bits == 4:
+        multiply_narrow_rows(totals, values, stride, weights, terms, scales, rows, 4)
+    else:
+        multiply_narrow_rows(totals, values, stride, weights, terms, scales, rows, 2)
+
+
+cdef inline void multiply_narrow_floats(
     const Weights* weights,
     vec* totals,
     const uint8_t* staged,
@@ -101,25 +121,22 @@ cdef out_of_line multiply_narrow_floats(
     Py_ssize_t first,
     Py_ssize_t count,
 ) noexcept nogil:
-    """Adds `count` terms. Rows are padded with zeros to whole steps, and three rows need a fourth.
-    `totals` has two vectors for each."""
-    cdef const float* values = <const float*>staged
-    cdef Py_ssize_t end = first + count
-    cdef Py_ssize_t stride = weights.lane_groups, size = weights.block_values, terms
+    """Adds `count` terms: whole blocks, or part of one. Rows are padded with zeros to whole steps,
+    and three rows need a fourth. `totals` has two vectors for each."""
+    cdef Py_ssize_t stride = weights.lane_groups, size = weights.block_values, at
     cdef const vec* scales = weights.block_scales + 2 * panel
-    cdef const vec* at
-    cdef int bits = weights.bits
     if size < stride:
         scales = weights.block_scales + 2 * (panel * divide_up(stride, size) + first // size)
-    while first < end:
-        at, terms = weights.panels + (panel * stride + first) * bits // 16, min(end - first, size)
-        if bits == 16:
-            multiply_narrow_rows(totals, values + first, stride, at, terms, scales, rows, 16)
-        elif bits == 8:
-            multiply_narrow_rows(totals, values + first, stride, at, terms, scales, rows, 8)
-        elif bits == 4:
-            multiply_narrow_rows(totals, values + first, stride, at, terms, scales, rows, 4)
-        else:
-            multiply_narrow_rows(totals, values + first, stride, at, terms, scales, rows, 2)
+    for at from first <= at < first + count by size:
         prefetch(scales + SEGMENT_VECTORS // 2)
-        first, scales = first + terms, scales + 2
+        multiply_narrow_block(
+            totals,
+            <const float*>staged + at,
+            stride,
+            weights.panels + (panel * stride + at) * weights.bits // 16,
+            min(first + count - at, size),
+            scales,
+            rows,
+            weights.bits,
+        )
+        scales += 2

@@ -75,7 +75,7 @@ KERNELS = {
     "float matrix by vector": Kernel("run_float_matrix_vector", ("floats",)),
     "dot products": Kernel("run_dot_products", ("floats",)),
     "streamed product": Kernel("multiply_segment", ("any", "floats")),
-    "narrow floats": Kernel("multiply_narrow_floats", ("floats",)),
+    "narrow floats": Kernel("multiply_narrow_block", ("floats",)),
     "attention": Kernel("multiply_strided", ("floats",)),
     "attention of few rows": Kernel("add_row_(dots|multiples)", ("floats",)),
     "depthwise 3x3": Kernel("convolve_3x3", ("staged", "floats"), is_unrolled=True),
