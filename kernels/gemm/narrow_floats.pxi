@@ -1,7 +1,7 @@
 # The weights of a float32 layer, kept as the float16 or the integers that the file dequantizes.
 #
-# A vector of float16 holds one term's weights for a whole panel. With integers, a lane holds 4, 8
-# or 16 successive weights of one channel, the first in its low bits. A panel is two vectors wide.
+# A vector of float16 holds one term's weights for a whole panel. With integers, a lane holds four
+# or eight successive weights of one channel, the first in its low bits. A panel is two vectors wide.
 
 from libc.stdint cimport uint8_t
 
@@ -13,7 +13,7 @@ cdef enum:
 cdef class NarrowFloatWeights(WeightsOwner):
     def __init__(self, channels, depth, int bits, panels, Py_ssize_t block_values, scales):
         """`scales` is float32, [panels, blocks, PANEL]. A block is a power of two of at least a
-        step, or all of a channel."""
+        step, or all of a channel. `bits` is 16, 8 or 4."""
         self.begin(FLOATS, channels, 1, 1, depth)
         cdef Weights* data = self.data
         data.source, data.bits = NARROW_FLOAT_CONSTANT, bits
@@ -106,10 +106,8 @@ cdef out_of_line multiply_narrow_block(
         multiply_narrow_rows(totals, values, stride, weights, terms, scales, rows, 16)
     elif bits == 8:
         multiply_narrow_rows(totals, values, stride, weights, terms, scales, rows, 8)
-    elif bits == 4:
-        multiply_narrow_rows(totals, values, stride, weights, terms, scales, rows, 4)
     else:
-        multiply_narrow_rows(totals, values, stride, weights, terms, scales, rows, 2)
+        multiply_narrow_rows(totals, values, stride, weights, terms, scales, rows, 4)
 
 
 cdef inline void multiply_narrow_floats(

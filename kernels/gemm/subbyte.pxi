@@ -246,14 +246,15 @@ cdef Status run_subbyte_product(
 cdef class SubbyteProduct(LayerKernel):
     """A unit is a panel of one band. The input is what QuantizeRows writes.
 
-    Blockwise weights need a FloatEpilogue, and others a DynamicRangeEpilogue.
+    Blockwise weights need a FloatEpilogue, and others a DynamicRangeEpilogue. Few rows read them in
+    streams, if they come from memory and so `are_far`.
     """
 
-    def __init__(self, rows, SubbyteWeights weights, EpilogueOwner epilogue, bint is_large):
+    def __init__(self, rows, SubbyteWeights weights, EpilogueOwner epilogue, bint are_far):
         cdef SubbyteRecord* layer = <SubbyteRecord*>self.new_record(
             sizeof(SubbyteRecord), run_subbyte_product
         )
-        layer.rows, layer.streams = rows, STREAMS if is_large and rows <= STREAMED_ROWS else 1
+        layer.rows, layer.streams = rows, STREAMS if are_far and rows <= STREAMED_ROWS else 1
         if weights.data.block_scales:
             layer.blocks = divide_up(weights.data.chunks, weights.data.block_chunks)
         self.link(&layer.weights, weights.data)

@@ -60,7 +60,8 @@ def transformer_parts():
 
 def check(build):
     for net in transformer_parts():
-        native, inputs = compiled(net.content, drivers=["native"]), net.inputs()
+        with transformers.as_if_large():
+            native, inputs = compiled(net.content, drivers=["native"]), net.inputs()
         if "attention" in native.steps[0].name:  # a causal mask, so that keys are skipped
             inputs = [
                 np.where(np.tri(*k.shape, 20), k, -1e30) if k.ndim == 2 else k for k in inputs

@@ -80,8 +80,9 @@ def single_operations():
         Operator("RESIZE_BILINEAR", [Tensor((1, 3, 5, 2)), ints(4, 17)], [Tensor(())]),
     ):
         yield write(operator), random_inputs(operator), "native"
-    for net in transformers.one_of_each():
-        yield net.content, net.inputs(), "native"
+    with transformers.as_if_large():
+        for net in transformers.one_of_each():
+            yield net.content, net.inputs(), "native"
     layer = conv_2d(activations((1, 4, 4, 8), np.uint8), 8)
     yield write(layer), random_inputs(layer), "hexagon"  # which alone stores a layer's sums
 

@@ -3,9 +3,11 @@
 import math
 from functools import partial
 from typing import NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 
+from nnexec.drivers.native.layers import blocking
 from tests.support.layers import random_inputs
 from tests.support.writer import Operator, Tensor, constant, outputs_of, subbyte, write
 
@@ -274,6 +276,11 @@ def attention(net, shape, layouts=LAYOUTS[:2], grouping="rows", scaled="queries"
     return net.reshape(mixed, batch * rows, heads * group * value_depth)
 
 
+def as_if_large():
+    """Within this context, a small model's weights are read as those of a large one are."""
+    return patch.object(blocking, "CACHED_BYTES", 0)
+
+
 def large_layer(net, rows, shape, form, bias=None, **quantization):
     """`form` is "float32", "float16", "dynamic" or "weight_only"."""
     if form == "float16":
@@ -288,7 +295,7 @@ def large_layer(net, rows, shape, form, bias=None, **quantization):
 
 
 def one_of_each():
-    """Nets that between them reach every kernel for transformers."""
+    """Nets that between them reach every kernel for transformers, `as_if_large`."""
     yield from (built(add) for *_, add in PATTERNS.values())
     yield built(attention, Shape(), mask=(20, 50))
     yield from (built(large_layer, 2, (256, 256), form) for form in ("float16", "dynamic"))

@@ -59,10 +59,9 @@ def test_fully_connected_is_plain_calls(isa, weights, bias, rows, depth, channel
     ("rows", "weights", "kernel"),
     [(1, "constant", "gemv"), (1, "operand", "dot_products"), (40, "operand", "batch_gemm")],
 )
-@pytest.mark.parametrize("channels", [1, 3, 101, 517])
+@pytest.mark.parametrize("channels", [1, 3, 517])
 def test_threads_share_the_channels(isa, rows, weights, kernel, channels):
     operator = layer(rows, 601, channels, weights)
-    kernel = "streamed" if (weights, channels) == ("constant", 517) else kernel
     assert kernel in check(operator, random_inputs(operator), threads=3)
 
 

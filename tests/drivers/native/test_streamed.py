@@ -1,9 +1,12 @@
 """Large layers on few rows, whose weights are read in streams and in their stored width."""
 
+import re
+
 import numpy as np
 import pytest
 
 import nnexec
+from nnexec.drivers.native.layers import blocking
 from nnexec.program.image import find_owners
 from tests.support.checks import FLOAT_TOLERANCE, assert_same, compiled
 from tests.support.transformers import Net, built, large_layer
@@ -11,7 +14,7 @@ from tests.support.writer import Graph, Operator, Tensor, constant, write_graphs
 
 # A word of the step's name, and the arguments of `large_layer`.
 FORMS = {
-    "float32": ("float32_streamed", "float32", {}),
+    "float32": ("streamed", "float32", {}),
     "float16": ("narrow", "float16", {}),
     **{f"weight_only{k}": ("narrow", "weight_only", {"bits": k}) for k in (8, 4, 2)},
     "weight_only_one_scale": ("narrow", "weight_only", {"per_channel": False}),
@@ -21,15 +24,20 @@ FORMS = {
 IN_BLOCKS = {
     "weight_only16": ("narrow", "weight_only", {"bits": 4, "block": 16}),
     "weight_only128": ("narrow", "weight_only", {"bits": 8, "block": 128}),
-    "weight_only96": ("float32_streamed", "weight_only", {"bits": 4, "block": 96}),
+    "weight_only96": ("float32_gem|float32_streamed", "weight_only", {"bits": 4, "block": 96}),
     "dynamic32": ("blockwise", "dynamic", {"bits": 4, "block": 32}),
     "dynamic96": ("blockwise", "dynamic", {"bits": 2, "block": 96}),
 }
 
 
+@pytest.fixture(autouse=True)
+def as_if_large(monkeypatch):
+    monkeypatch.setattr(blocking, "CACHED_BYTES", 0)
+
+
 def check(net, word, is_exact=False):
     native, inputs = compiled(net.content), net.inputs()
-    assert word in native.steps[-1].name
+    assert re.search(word, native.steps[-1].name)
     expected = compiled(net.content, drivers=["reference"]).run(*inputs)
     assert_same(outputs := native.run(*inputs), expected, 0 if is_exact else FLOAT_TOLERANCE / 10)
     assert_same(compiled(net.content, threads=3).run(*inputs), outputs)
@@ -43,7 +51,7 @@ def test_each_form(isa, name, rows, shape):
     word, form, quantization = FORMS[name]
     if form == "dynamic" and quantization:  # rows must start on bytes to stay packed
         shape = shape[0], shape[1] + -shape[1] % 4
-    net = Net()
+    net, word = Net(), "gemm_" if form == "float32" and rows > 1 else word
     large_layer(net, rows, shape, form, net.noise(shape[0]), **quantization)
     check(net, word, is_exact=form == "dynamic")
 
@@ -57,7 +65,7 @@ def test_blocks(isa, name, rows):
 
 @pytest.mark.parametrize("form", ["float32", "float16"])
 def test_a_bias_that_arrives_at_run_time(isa, form):
-    check(built(large_layer, 2, (261, 256), form, Tensor((261,))), "streamed")
+    check(built(large_layer, 1, (261, 256), form, Tensor((261,))), "streamed")
 
 
 def test_weights_with_a_zero_point_are_widened_first(isa):
@@ -65,6 +73,13 @@ def test_weights_with_a_zero_point_are_widened_first(isa):
     stored = constant(net.rng.integers(-128, 128, (256, 256)), np.int8, 0.01, 7)
     net.dense(Tensor((1, 256)), net.add("DEQUANTIZE", [stored], stored.shape))
     check(net, "float32_streamed")
+
+
+@pytest.mark.parametrize(("channels", "is_narrow"), [(2048, False), (2064, True)])
+def test_weights_whose_floats_stay_in_the_cache_are_widened_first(monkeypatch, channels, is_narrow):
+    monkeypatch.setattr(blocking, "CACHED_BYTES", 2**23)
+    net = built(large_layer, 1, (channels, 1024), "weight_only")
+    assert ("narrow" in compiled(net.content).steps[0].name) == is_narrow
 
 
 def test_every_float16_is_read_exactly(isa):

@@ -9,6 +9,8 @@ from nnexec.ops.node import Tensor
 _L1_BUDGET = 20 * 1024  # for a block's staged input and its output
 _L2_BUDGET = 160 * 1024  # for a block's staged input
 _L2_BYTES = 512 * 1024
+CACHED_BYTES = 24 * 2**20  # of a model's weights; more are taken to come from memory in each run
+FEWEST_STREAMED = 2**16  # weights of a layer
 _FEWEST_PIXELS = 48  # a block reads all the weights, so it must use each often enough
 _MOST_PIXELS = 384
 _WIDEST_STRIP = 64
@@ -72,6 +74,11 @@ def should_gather(window: Window, blocking: Blocking) -> bool:
     rows, columns = window
     windows = blocking.height * blocking.width * rows.taps * columns.taps
     return windows < reach(rows, blocking.height) * reach(columns, blocking.width)
+
+
+def comes_from_memory(target: Target, weights: Tensor, growth: int = 1) -> bool:
+    """Whether these are large weights of a model that is large, once its constants have grown."""
+    return weights.size >= FEWEST_STREAMED and growth * target.options.constant_bytes > CACHED_BYTES
 
 
 def suits_dot_products(rows: int, depth: int) -> bool:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from nnexec.drivers.native.layers.blocking import divide_up
+from nnexec.drivers.native.layers.blocking import comes_from_memory, divide_up
 from nnexec.drivers.native.layers.sharing import shared
 from nnexec.drivers.native.layers.weights import pieces
 from nnexec.drivers.native.target import Target
@@ -13,6 +13,7 @@ from nnexec.memory.allocation import allocate
 from nnexec.ops.node import Tensor
 
 _STEP = 16  # the kernel's NARROW_STEP
+_FEWEST_HALVES = 2**18  # that are faster than float32 even from the last cache
 
 
 def _block(stored: Tensor) -> tuple[int, ...] | None:
@@ -26,11 +27,19 @@ def _block(stored: Tensor) -> tuple[int, ...] | None:
     return (rows, terms) if terms >= depth or (terms >= _STEP and terms.bit_count() == 1) else None
 
 
-def can_stay_narrow(weights: Tensor) -> bool:
+def _bits(stored: Tensor) -> int:
+    """int2 takes four, since widening those is already slower than reading them."""
+    return 4 if stored.operand.bits else int(8 * stored.dtype.itemsize)
+
+
+def is_faster_narrow(target: Target, weights: Tensor) -> bool:
+    """Where floats would stay in the cache, widening integers costs more than it saves."""
     stored = weights.stored
-    return bool(
-        stored and stored.shape == weights.shape and len(stored.shape) == 2 and _block(stored)
-    )
+    if not (stored and stored.shape == weights.shape and _block(stored)):
+        return False
+    if stored.dtype == np.float16 and stored.size >= _FEWEST_HALVES:
+        return True
+    return comes_from_memory(target, weights, growth=32 // _bits(stored))
 
 
 def _lanes(values: Array, bits: int) -> Array:
@@ -45,7 +54,7 @@ def _lanes(values: Array, bits: int) -> Array:
 
 def _pack(target: Target, stored: Tensor) -> Any:
     (channels, depth), panel, by = stored.shape, target.panel, stored.operand.quantization
-    bits = stored.operand.bits or 8 * stored.dtype.itemsize
+    bits = _bits(stored)
     panels, padding, first = divide_up(channels, panel), -depth % _STEP, 0
     packed = allocate(panels * panel * (depth + padding) * bits // 8)
     lanes = packed.view(np.float16 if bits == 16 else np.uint32).reshape(panels, -1, panel)

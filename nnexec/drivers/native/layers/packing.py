@@ -8,7 +8,7 @@ import numpy as np
 
 from nnexec.arithmetic.dynamic_range import weight_scales
 from nnexec.drivers.native.descriptions import read_coding
-from nnexec.drivers.native.layers.blocking import divide_up
+from nnexec.drivers.native.layers.blocking import FEWEST_STREAMED, divide_up
 from nnexec.drivers.native.layers.sharing import shared
 from nnexec.drivers.native.layers.weights import constant_parts, pieces, stays_narrow
 from nnexec.drivers.native.target import Target
@@ -30,7 +30,6 @@ _TAP_TRANSFORMS = {
 }
 _MAX_GAIN = 1e60  # of float weights whose transforms surely stay finite
 _FEWEST_NARROWED = 2**24  # weights; fewer may stay in the last cache, where widening only costs
-FEWEST_STREAMED = 2**16  # weights; a model has many such layers, so they come from memory
 _DEPTHWISE_PIECE = 2**16  # weights that are rearranged at a time
 
 

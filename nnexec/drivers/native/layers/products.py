@@ -6,7 +6,7 @@ from nnexec.drivers.native.descriptions import describe_image, read_coding
 from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.layers import blocking, packing
 from nnexec.drivers.native.layers.epilogue import new_epilogue, shared_epilogue
-from nnexec.drivers.native.layers.narrow_floats import can_stay_narrow, pack_narrow
+from nnexec.drivers.native.layers.narrow_floats import is_faster_narrow, pack_narrow
 from nnexec.drivers.native.layers.weights import stays_narrow
 from nnexec.drivers.native.target import Lowered, Target
 from nnexec.graph import Shape
@@ -66,9 +66,19 @@ def _matrix_vector(job: Job, target: Target) -> Lowered:
     return Lowered("gemv", [layer_call(job, kernel, cycles)])
 
 
+def _should_stream(job: Job, target: Target, rows: int) -> bool:
+    """The tile is faster on several rows of float32."""
+    weights = job.node.inputs[1]
+    if rows > target.kernels.streamed_rows or not packing.may_stream(job.node):
+        return False
+    if weights.dtype.kind != "f" or is_faster_narrow(target, weights):
+        return True
+    return rows == 1 and blocking.comes_from_memory(target, weights)
+
+
 def _streamed(job: Job, target: Target, rows: int) -> Lowered:
     node, weights, name = job.node, job.node.inputs[1], "streamed_gemm"
-    if can_stay_narrow(weights):
+    if is_faster_narrow(target, weights):
         panels, epilogue = pack_narrow(target, weights), new_epilogue(target, job)
         name = f"narrow_{name}"
     else:
@@ -86,7 +96,7 @@ def _subbyte(job: Job, target: Target) -> Lowered:
         source.size // weights.shape[1],
         packed.weights,
         epilogue,
-        weights.size >= packing.FEWEST_STREAMED,
+        blocking.comes_from_memory(target, weights),
     )
     name = f"{'blockwise_' * (weights.operand.type in GROUPED)}int{weights.operand.bits}_gemm"
     return Lowered(name, [layer_call(job, kernel, _cycles(job, target))])
@@ -99,7 +109,7 @@ def by_constant(job: Job, target: Target, shape: Shape, window: Window, groups: 
     if stays_narrow(job.node.inputs[1]):
         if job.node.type == "FULLY_CONNECTED":
             return _subbyte(job, target)
-    elif is_matrix and shape[2] <= target.kernels.streamed_rows and packing.may_stream(job.node):
+    elif is_matrix and _should_stream(job, target, shape[2]):
         return _streamed(job, target, shape[2])
     elif is_matrix and shape[2] == 1 and job.node.input.dtype.itemsize != 2:
         return _matrix_vector(job, target)
