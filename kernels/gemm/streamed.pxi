@@ -104,9 +104,9 @@ cdef out_of_line multiply_segment(
         elif weights.kind == FLOATS:
             multiply_float_vector(staged, <uint8_t*>at, 4 * LANES, count, totals, 1, 0)
         elif vectors == 2:
-            multiply_vector(staged, at, count, totals, 2)
+            multiply_vector(staged, at, count, totals, 2, True)
         else:
-            multiply_vector(staged, at, count, totals, 1)
+            multiply_vector(staged, at, count, totals, 1, False)
         staged, totals = staged + stride, totals + vectors
 
 

@@ -24,7 +24,12 @@ cdef inline void add_lane_group(
 
 
 cdef inline void multiply_vector(
-    const uint8_t* values, const vec* weights, Py_ssize_t lane_groups, vec* sums, int vectors
+    const uint8_t* values,
+    const vec* weights,
+    Py_ssize_t lane_groups,
+    vec* sums,
+    int vectors,
+    bint prefetches,
 ) noexcept nogil:
     cdef vec parts[PARTS][2]
     cdef Py_ssize_t whole = lane_groups // 4 * 4, at
@@ -33,7 +38,7 @@ cdef inline void multiply_vector(
         for i in range(PARTS):
             parts[i][j] = splat(0)
     for at from 0 <= at < whole by 4:
-        prefetch_ahead(weights + at * vectors, 4 * vectors)
+        prefetch_ahead(weights + at * vectors, 4 * vectors * prefetches)
         for i in range(4):
             add_lane_group(parts[i % PARTS], values, weights, at + i, vectors)
     for j in range(vectors):
@@ -67,9 +72,9 @@ cdef Status run_matrix_vector(
         for i in range(4):
             sums[i] = epilogue.bias[2 * panel + i % 2] - splat(term)
         if to.width > LANES:
-            multiply_vector(scratch, packed_panel(weights, panel), lane_groups, sums, 2)
+            multiply_vector(scratch, packed_panel(weights, panel), lane_groups, sums, 2, False)
         else:
-            multiply_vector(scratch, packed_panel(weights, panel), lane_groups, sums, 1)
+            multiply_vector(scratch, packed_panel(weights, panel), lane_groups, sums, 1, False)
         if form == POSITIVE_LINE:
             sums[0] = follow_line(
                 sums, &epilogue.rescales[panel].line, &epilogue.limits, 2, POSITIVE_LINE

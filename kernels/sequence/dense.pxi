@@ -35,6 +35,7 @@ cdef void multiply_dense(
                 lane_groups,
                 sums,
                 2,
+                False,
             )
             for j in range(2):
                 store(out + row * layer.channels + channel + j * LANES, sums[j])

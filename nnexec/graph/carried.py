@@ -5,10 +5,11 @@ from typing import NamedTuple
 from nnexec.graph.operand import Operand
 
 Place = tuple[int, int]  # a subgraph, and an operand of it
+FIRST_KEY = -(2**32)  # keys count down from it. A file's handles are int32, so none can be one.
 
 
 class Carried(NamedTuple):
-    """It is a resource variable whose handle is `key`. That is negative, as no file's handle is."""
+    """It is a resource variable whose handle is `key`."""
 
     key: int
     name: str  # as an input
@@ -19,4 +20,4 @@ class Carried(NamedTuple):
 
 
 def is_carried(key: object) -> bool:
-    return isinstance(key, int) and key < 0
+    return isinstance(key, int) and key <= FIRST_KEY

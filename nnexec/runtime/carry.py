@@ -10,7 +10,7 @@ from nnexec._kernels.call import TensorBuffer
 from nnexec.arithmetic.quantization import spread
 from nnexec.errors import InputError
 from nnexec.graph import Dialect, Model, Operand
-from nnexec.graph.carried import Carried, Place
+from nnexec.graph.carried import FIRST_KEY, Carried, Place
 from nnexec.ops.definitions.control import calls_in, same_kind, spell_operand
 from nnexec.runtime.signatures import find_signature
 
@@ -105,9 +105,23 @@ def find_carried(model: Model, carry: Carry) -> tuple[Carried, ...]:
         )
         _check_alike(name, output_name, inputs, outputs)
         places = (tuple(dict.fromkeys(end.place for end in each)) for each in (inputs, outputs))
-        carried.append(Carried(-1 - number, name, output_name, inputs[0].operand, *places))
+        carried.append(Carried(FIRST_KEY - number, name, output_name, inputs[0].operand, *places))
     _check_places(model, carried)
     return tuple(carried)
+
+
+def returned(
+    carried: Iterable[Carried], number: int, outputs: Iterable[tuple[str, int]]
+) -> list[int]:
+    """Of a subgraph's named outputs, those that are not carried. One that is listed twice, as a
+    result and as the state, is still returned once."""
+    left = list(outputs)
+    ends = {(each.output_name, k) for each in carried for at, k in each.outputs if at == number}
+    for name, index in sorted(ends):
+        places = [k for k, (_, other) in enumerate(left) if other == index]
+        if places:
+            del left[max(places, key=lambda k: (left[k][0] == name, k))]
+    return [index for _, index in left]
 
 
 def real_zeros(operand: Operand) -> TensorBuffer:

@@ -13,7 +13,7 @@ from nnexec.ops.limits import check_tensor
 from nnexec.ops.node import Tensor
 from nnexec.ops.validation import check_support
 from nnexec.program.executable import Executable
-from nnexec.runtime.carry import real_zeros
+from nnexec.runtime.carry import real_zeros, returned
 from nnexec.runtime.entry_point import EntryPoint
 from nnexec.runtime.planning.planner import Planner
 from nnexec.runtime.planning.segment import Preview
@@ -40,8 +40,7 @@ class EntryPoints:
         self.carried = {each.name: each for each in options.carried}
         self._carried_inputs = {place for each in options.carried for place in each.inputs}
         inputs = tuple(k for k in model.main.inputs if (0, k) not in self._carried_inputs)
-        carried_outputs = {place for each in options.carried for place in each.outputs}
-        outputs = [k for k in model.main.outputs if (0, k) not in carried_outputs]
+        outputs = returned(options.carried, 0, (("", k) for k in model.main.outputs))
         self.main_ends = inputs, (*outputs, *kept)
         aliases: dict[str, int] = {}
         positions = {index: position for position, index in enumerate(inputs)}
@@ -74,14 +73,14 @@ class EntryPoints:
         if isinstance(name, str) and name in self._by_signature:
             return self._by_signature[name]
         signature = find_signature(self.model, name)
-        number, carried = signature.subgraph, {each.output_name for each in self.carried.values()}
+        number = signature.subgraph
         names = {
             index: key
             for key, index in signature.inputs.items()
             if (number, index) not in self._carried_inputs
         }
-        returned = [index for key, index in signature.outputs.items() if key not in carried]
-        outputs = (*returned, *(() if number else self.kept))
+        own = returned(self._options.carried, number, signature.outputs.items())
+        outputs = (*own, *(() if number else self.kept))
         with self._planner.lock, DefaultFloats():
             entry = self._open(number, tuple(names), outputs, names, {})
         return self._by_signature.setdefault(str(name), entry)

@@ -83,6 +83,38 @@ def test_a_mapping_joins_other_names_and_the_old_value_lasts_the_run():
     assert model.get_carried("total").tolist() == [5, 50]
 
 
+def test_a_state_that_is_also_a_result_is_still_returned():
+    adding = Operator(
+        "ADD", [ints(2, name="h"), ints(2, name="x")], [after := ints(2, name="next")]
+    )
+    negating = Operator("NEG", [after], [negated := ints(2, name="y")])
+    model = compiled(write(adding, negating, outputs=[after, negated, after]), carry={"h": "next"})
+    model.run(np.int32([1, 2]))
+    assert_same(model.run(np.int32([1, 2])), [np.int32([2, 4]), np.int32([-2, -4])])
+
+
+def test_a_tensors_own_name_serves_for_its_signature_too(shared):
+    model = nnexec.load(shared / "models/modern/llama.f32.tflite")
+    signature = model.signatures["prefill_8"]
+    ends = signature.inputs["kv_cache_k_0"], signature.outputs["kv_cache_k_0"]
+    carrying = nnexec.compile(model, carry=dict([[model.main.operands[k].name for k in ends]]))
+    feed = signature_inputs(shared / "models/modern/llama.f32.tflite", model, "prefill_8")
+    del feed["kv_cache_k_0"]
+    assert len(carrying.run(signature="prefill_8", **feed)) == len(signature.outputs) - 1
+
+
+def test_a_files_own_handles_never_reach_it():
+    handle = Tensor((), "RESOURCE", name="handle")
+    content = write(
+        Operator("NEG", [ints(2, name="total")], [ints(2, name="total")]),
+        Operator("ASSIGN_VARIABLE", [handle, constant([7, 7], np.int32)], []),
+    )
+    model = compiled(content, carry=["total"])
+    for key in -(2**31), -2, -1, 0:
+        model.run(np.int32(key))
+    assert not model.get_carried("total").any()
+
+
 def test_tensors_may_swap_or_pass_through():
     a, b, c = (ints(2, name=name) for name in "abc")
     content = write(

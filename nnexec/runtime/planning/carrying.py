@@ -20,7 +20,7 @@ def add_accesses(expansion: Expansion, carried: Iterable[Carried]) -> None:
             [index for number, index in places if number == expansion.number]
             for places in (each.inputs, each.outputs)
         )
-        handle, key = len(expansion.operands), np.array(each.key, np.int32)
+        handle, key = len(expansion.operands), np.array(each.key, np.int64)
         expansion.operands.append(
             Operand(OperandType.RESOURCE, (), Lifetime.CONSTANT_COPY, each.name, value=key)
         )

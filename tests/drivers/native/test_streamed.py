@@ -7,6 +7,7 @@ import pytest
 
 import nnexec
 from nnexec.drivers.native.layers import blocking
+from nnexec.program.calls import kernel_calls
 from nnexec.program.image import find_owners
 from tests.support.checks import FLOAT_TOLERANCE, assert_same, compiled
 from tests.support.transformers import Net, built, large_layer
@@ -80,6 +81,28 @@ def test_weights_whose_floats_stay_in_the_cache_are_widened_first(monkeypatch, c
     monkeypatch.setattr(blocking, "CACHED_BYTES", 2**23)
     net = built(large_layer, 1, (channels, 1024), "weight_only")
     assert ("narrow" in compiled(net.content).steps[0].name) == is_narrow
+
+
+@pytest.mark.parametrize("is_float", [False, True])
+def test_an_lstm_and_a_stack_of_matrices(isa, is_float):
+    net, (features, units) = Net(), (130, 131)
+
+    def weights(*shape):
+        return net.noise(*shape) if is_float else net.integer_weights(shape, per_channel=False)
+
+    matrices = [weights(units, depth) for depth in [features] * 4 + [units] * 4]
+    states = [Tensor((1, units), is_variable=True) for _ in range(2)]
+    biases = [net.noise(units) for _ in range(4)]
+    inputs = [Tensor((1, 2, features)), *matrices, *[None] * 3, *biases, None, None, *states]
+    net.add("UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, (1, 2, units), fused_activation_function=4)
+    if not is_float:
+        net.matmul(Tensor((2, 3, 260)), weights(2, 260, 270))
+    native = compiled(net.content)
+    for step in native.steps:
+        kernels = {type(each.kernel).__name__ for each in kernel_calls(step.calls)}
+        assert "StreamedProduct" in kernels or kernels == {"Copy"}
+    expected = compiled(net.content, drivers=["reference"]).run(*net.inputs())
+    assert_same(native.run(*net.inputs()), expected, FLOAT_TOLERANCE)
 
 
 def test_every_float16_is_read_exactly(isa):

@@ -68,10 +68,8 @@ class _Rows:
             return (node.input, node.inputs[1], False) if self.centers(node) else None
         if node.type == "POW" and number(node.inputs[1]) != 2:
             return None
-        is_square = all(map(self.is_whole, node.inputs)) and self.is_same(
-            node.input, node.inputs[-1]
-        )
-        if node.type == "MUL" and not is_square:
+        is_whole = all(map(self.is_whole, node.inputs))
+        if node.type == "MUL" and not (is_whole and self.is_same(*node.inputs)):
             return None
         difference = self.made_by(node.input, "SUB")
         if difference and self.centers(difference):
