@@ -31,12 +31,15 @@ cdef inline int multiply_strided_tile(
             break
     move_tile(ends, tile, rows * vectors)
     if kept:
-        for i in range(rows * vectors):
-            value = sums[i * (2 // vectors)]
-            sums[i * (2 // vectors)] = dot_floats(ends[i], value, as_bits(kept[i % vectors]))
-    else:
-        for i in range(rows * vectors):
-            sums[i * (2 // vectors)] = ends[i]
+        low, high = as_bits(kept[0]), as_bits(kept[vectors - 1])
+        for i in range(rows):
+            ends[i * vectors] = dot_floats(ends[i * vectors], sums[2 * i], low)
+        for i in range(rows if vectors == 2 else 0):
+            ends[2 * i + 1] = dot_floats(ends[2 * i + 1], sums[2 * i + 1], high)
+    for i in range(rows):
+        sums[2 * i] = ends[i * vectors]
+        if vectors == 2:
+            sums[2 * i + 1] = ends[2 * i + 1]
     return rows
 
 

@@ -1,7 +1,7 @@
 # The weights of a float32 layer, kept as the float16 or the integers that the file dequantizes.
 #
 # A vector of float16 holds one term's weights for a whole panel. With integers, a lane holds four
-# or eight successive weights of one channel, the first in its low bits. A panel is two vectors wide.
+# or eight successive weights of one channel, the first in its low bits, and a panel is two vectors.
 
 from libc.stdint cimport uint8_t
 
@@ -39,6 +39,30 @@ cdef inline vec narrow_float(const vec* weights, int term, int half, int bits) n
     return as_bits(to_float(lanes >> 32 - bits))
 
 
+cdef inline void add_narrow_term(
+    vec* tile, const float* left, Py_ssize_t stride, const vec* weights, int at, int rows, int bits
+) noexcept nogil:
+    """Fewer rows split their sums, so that there are always eight to hide the latency."""
+    cdef vec low = narrow_float(weights, at, 0, bits), high = narrow_float(weights, at, 1, bits)
+    cdef vec* sums = tile + 2 * rows * (at % (STREAMED_ROWS // rows))
+    cdef vec value
+    cdef int row
+    for row in range(rows):
+        value = load_splat(left + row * stride + at)
+        sums[2 * row] = dot_floats(sums[2 * row], value, low)
+        sums[2 * row + 1] = dot_floats(sums[2 * row + 1], value, high)
+
+
+cdef inline void add_narrow_terms(
+    vec* tile, const float* left, Py_ssize_t stride, const vec* weights, int at, int rows, int bits
+) noexcept nogil:
+    """Four of them. A loop this large might not be unrolled, which would put the tile in memory."""
+    add_narrow_term(tile, left, stride, weights, at, rows, bits)
+    add_narrow_term(tile, left, stride, weights, at + 1, rows, bits)
+    add_narrow_term(tile, left, stride, weights, at + 2, rows, bits)
+    add_narrow_term(tile, left, stride, weights, at + 3, rows, bits)
+
+
 cdef inline void multiply_narrow_tile(
     vec* totals,
     const float* values,
@@ -49,23 +73,18 @@ cdef inline void multiply_narrow_tile(
     int rows,
     int bits,
 ) noexcept nogil:
-    """Fewer rows split their sums, so that there are always eight to hide the latency."""
-    cdef int parts = STREAMED_ROWS // rows, step = max(32 // bits, 4), term, row, i
+    cdef int step = 8 if bits == 4 else 4, i
     cdef const float* end = values + terms
     cdef vec tile[2 * STREAMED_ROWS]
     cdef vec ends[2 * STREAMED_ROWS]
-    cdef vec low, high, value
     for i in range(2 * STREAMED_ROWS):
         ends[i] = splat(0)
     move_tile(tile, ends, 2 * STREAMED_ROWS)
     while values != end:
         prefetch_ahead(weights, step * bits // 16)
-        for term in range(step):
-            low, high = narrow_float(weights, term, 0, bits), narrow_float(weights, term, 1, bits)
-            for row in range(rows):
-                i, value = 2 * (term % parts * rows + row), load_splat(values + row * stride + term)
-                tile[i] = dot_floats(tile[i], value, low)
-                tile[i + 1] = dot_floats(tile[i + 1], value, high)
+        add_narrow_terms(tile, values, stride, weights, 0, rows, bits)
+        if step == 8:
+            add_narrow_terms(tile, values, stride, weights, 4, rows, bits)
         values, weights = values + step, weights + step * bits // 16
     move_tile(ends, tile, 2 * STREAMED_ROWS)
     for i in range(2 * rows, 2 * STREAMED_ROWS):
