@@ -154,7 +154,10 @@ def test_small_files(note, shared, arithmetic):
     ratios = {}
     for name in NAMES:
         path = shared / f"models/modern/{name}.tflite"
-        for signature in nnexec.load(path).signatures:
+        model = nnexec.load(path)
+        if name.endswith("dyn2") and any(each.type == "CONV_2D" for each in model.main.operations):
+            continue  # LiteRT reads those weights as floats, past their end, and may crash
+        for signature in model.signatures:
             contest = Contest(path, signature, arithmetic)
             try:
                 turns = contest.ours(), contest.theirs()
