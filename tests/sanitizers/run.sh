@@ -18,8 +18,9 @@ under() {
 pytest=(-m pytest --quiet --exitfirst --capture=sys) # a report must outlive the process
 loops=(tests/runtime/test_{control,loops,loop_slices,state,carry}.py
     tests/drivers/native/test_loop_kernels.py)
-# These bound an arena's size, so they run only without the guard space.
-sizes='never_copied or given_are_constants or written_in_place'
+# These check an arena's size or where a tensor lies, so they run only without the debug arena.
+layouts='never_copied or given_are_constants or written_in_place or made_in_place'
+layouts+=' or after_a_failed_run or cache_is_passed'
 
 builds=(generic)
 grep -qw avx2 /proc/cpuinfo && builds+=(avx2)
@@ -32,7 +33,7 @@ under asan "${pytest[@]}" -p tests.sanitizers.debug_arena \
     tests/drivers/native/test_{against_reference,float_winograd,fusion,fusion_chains,nnapi_layers,slices}.py \
     tests/drivers/native/test_{float_products,long_rows,floats,integers,conversions,windows,detection}.py \
     tests/drivers/native/test_{halves,stacks,volumes,attention,patterns,streamed}.py \
-    tests/sanitizers/check_{arena,models}.py "${loops[@]}" -k "not (of_the_vectors or $sizes)"
+    tests/sanitizers/check_{arena,models}.py "${loops[@]}" -k "not (of_the_vectors or $layouts)"
 # Without the debug arena, the walker itself makes the calls, and ports lie in buffers of their own.
 under asan "${pytest[@]}" "${loops[@]}"
 first=0
