@@ -37,8 +37,11 @@ class Contest:
         self.runner = Interpreter(str(path), num_threads=threads).get_signature_runner(signature)
         self.threads = threads
 
+    def inputs(self):
+        return [each for name, each in self.feed.items() if name not in self.compiled.carried]
+
     def ours(self):
-        inputs = [each for name, each in self.feed.items() if name not in self.compiled.carried]
+        inputs = self.inputs()
         return lambda: self.compiled.run(*inputs, signature=self.signature)
 
     def theirs(self):
@@ -84,9 +87,7 @@ def _race_at_peak(benchmark, contest, is_float):
     integer_peak, float_peak = np.median(peaks, 0)
     least = 0
     for step, _ in contest.compiled.profile(
-        *(each for name, each in contest.feed.items() if name not in contest.compiled.carried),
-        signature=contest.signature,
-        repeats=1,
+        *contest.inputs(), signature=contest.signature, repeats=1
     ):
         if "attention" not in step.name:
             least += step.macs / (float_peak if is_float else integer_peak)
@@ -166,9 +167,8 @@ def test_small_files(note, shared, arithmetic):
                 continue
             ours, theirs = np.median([list(map(racing.timed, turns)) for _ in range(200)], 0)
             ratios[f"{name} {signature}"] = theirs / ours
-    kinds = {"all": "", "float": (".f32 ", ".fp16 ", ".wo8 "), "dynamic range": ".dyn"}
+    kinds = {"all": [""], "float": [".f32 ", ".fp16 ", ".wo8 "], "dynamic range": [".dyn"]}
     for kind, marks in kinds.items():
-        marks = marks if isinstance(marks, tuple) else (marks,)
         own = {k: ratio for k, ratio in ratios.items() if any(mark in k for mark in marks)}
         worst = min(own, key=own.get)
         note(

@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from nnexec.drivers.native.layout import Loops
+from nnexec.drivers.native.layout import Loops, strides_of
 from nnexec.graph import Shape
 from nnexec.ops.node import Tensor
 
@@ -110,8 +110,7 @@ class NestedView(NamedTuple):
 
 
 def whole(tensor: Tensor) -> NestedView:
-    axes, stride = [], tensor.dtype.itemsize
-    for size in reversed(tensor.shape):
-        axes.append(((size, stride),) if size > 1 else ())
-        stride *= size
-    return NestedView(tensor, tuple(reversed(axes)))
+    loops = zip(tensor.shape, strides_of(tensor.shape, tensor.dtype.itemsize), strict=True)
+    return NestedView(
+        tensor, tuple(((size, stride),) if size > 1 else () for size, stride in loops)
+    )

@@ -1,6 +1,7 @@
 """Large layers on few rows, whose weights are read in streams and in their stored width."""
 
 import re
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from nnexec.drivers.native.layers import blocking
 from nnexec.program.calls import kernel_calls
 from nnexec.program.image import find_owners
 from tests.support.checks import FLOAT_TOLERANCE, assert_same, compiled
-from tests.support.transformers import Net, built, large_layer
+from tests.support.transformers import Net, as_if_large, built, large_layer
 from tests.support.writer import Graph, Operator, Tensor, constant, write_graphs
 
 # A word of the step's name, and the arguments of `large_layer`.
@@ -32,8 +33,9 @@ IN_BLOCKS = {
 
 
 @pytest.fixture(autouse=True)
-def as_if_large(monkeypatch):
-    monkeypatch.setattr(blocking, "CACHED_BYTES", 0)
+def large_models():
+    with as_if_large():
+        yield
 
 
 def check(net, word, is_exact=False):
@@ -77,10 +79,10 @@ def test_weights_with_a_zero_point_are_widened_first(isa):
 
 
 @pytest.mark.parametrize(("channels", "is_narrow"), [(2048, False), (2064, True)])
-def test_weights_whose_floats_stay_in_the_cache_are_widened_first(monkeypatch, channels, is_narrow):
-    monkeypatch.setattr(blocking, "CACHED_BYTES", 2**23)
+def test_weights_whose_floats_stay_in_the_cache_are_widened_first(channels, is_narrow):
     net = built(large_layer, 1, (channels, 1024), "weight_only")
-    assert ("narrow" in compiled(net.content).steps[0].name) == is_narrow
+    with patch.object(blocking, "CACHED_BYTES", 2**23):
+        assert ("narrow" in compiled(net.content).steps[0].name) == is_narrow
 
 
 @pytest.mark.parametrize("is_float", [False, True])

@@ -45,7 +45,7 @@ def _is_float_product(node: AnyNode) -> bool:
 def _find_scores(flow: Dataflow, tensor: Tensor, scale: float, may_mask: bool) -> _Scores | None:
     keys, size = tensor.shape[-1:], tensor.size
     for _ in range(LONGEST_CHAIN):
-        if not (flow.is_private(tensor) and (node := flow.writer(tensor))):
+        if not (node := flow.private_writer(tensor)):
             break
         if _is_float_product(node) and tensor.shape[-1:] == keys:
             return _Scores(node, scale, None)

@@ -6,7 +6,7 @@ tensors that it looks through: those stay, and the result is right either way.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 
@@ -52,6 +52,9 @@ class Dataflow:
         """Whether just one job needs it."""
         return tensor not in self._keep and len(self._readers[tensor]) == 1
 
+    def private_writer(self, tensor: Tensor) -> AnyNode | None:
+        return self.writer(tensor) if self.is_private(tensor) else None
+
     def only_reader(self, tensor: Tensor) -> AnyNode | None:
         job = self.jobs[min(self._readers[tensor])] if self.is_private(tensor) else None
         return job.node if job and _is_on_float32(job) else None
@@ -64,15 +67,17 @@ class Dataflow:
             tensor = node.input
         return tensor
 
-    def made_by(self, tensor: Tensor, *types: str) -> AnyNode | None:
-        """The node behind any reshapes, if it `is_plain`."""
-        node = self.writer(self.unshaped(tensor))
+    def plain_writer(self, tensor: Tensor, *types: str) -> AnyNode | None:
+        node = self.writer(tensor)
         return node if node and is_plain(node, *types) else None
 
-    def operands(self, tensor: Tensor, kind: str) -> Iterator[tuple[Tensor, ...]]:
-        """Those of the ADD or MUL that made it, in both orders."""
-        if node := self.made_by(tensor, kind):
-            yield from either_way(node)
+    def made_by(self, tensor: Tensor, *types: str) -> AnyNode | None:
+        """The node behind any reshapes, if it `is_plain`."""
+        return self.plain_writer(self.unshaped(tensor), *types)
+
+    def operands(self, tensor: Tensor, kind: str) -> tuple[tuple[Tensor, ...], ...]:
+        """Those of the ADD or MUL that wrote it, in both orders."""
+        return either_way(node) if (node := self.plain_writer(tensor, kind)) else ()
 
     def install(self, node: AnyNode) -> None:
         last = self._writers[node.output]

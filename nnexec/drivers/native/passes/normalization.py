@@ -78,7 +78,9 @@ class _Rows:
 
     def factor(self, tensor: Tensor) -> _Factor | None:
         root = self.flow.made_by(tensor, "RSQRT")
-        for variance, small in self.flow.operands(root.input, "ADD") if root else ():
+        for variance, small in (
+            self.flow.operands(self.flow.unshaped(root.input), "ADD") if root else ()
+        ):
             epsilon, squares = number(small), self.averaged(variance)
             if epsilon is not None and squares and (found := self._squared(squares)):
                 return _Factor(found[0], found[1], epsilon, found[2])
@@ -124,7 +126,7 @@ def _shifted(rows: _Rows, source: Tensor, column: Tensor, shift: Tensor) -> Iter
     if not (by and difference and rows.is_column(column) and rows.is_column(shift)):
         return
     if rows.is_same(source, by.source) and _is_positive_zero(difference.input):
-        for factor, mean in rows.flow.operands(difference.inputs[1], "MUL"):
+        for factor, mean in rows.flow.operands(rows.flow.unshaped(difference.inputs[1]), "MUL"):
             if rows.is_same(factor, column) and rows.is_same(mean, by.mean):
                 yield "SHIFTED", by, ()
 
@@ -152,7 +154,7 @@ def _summed(rows: _Rows, node: AnyNode) -> Iterator[_Match]:
 def _with_affine(rows: _Rows, node: AnyNode) -> AnyNode | None:
     """A normalization takes over the MUL by a row that follows it, and then such an ADD."""
     for source, row in either_way(node):
-        earlier = rows.flow.writer(source) if rows.flow.is_private(source) else None
+        earlier = rows.flow.private_writer(source)
         if not (earlier and earlier.type == LAYER_NORMALIZATION and rows.is_whole(source)):
             continue
         params = earlier.params

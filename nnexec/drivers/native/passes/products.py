@@ -12,7 +12,7 @@ _SHORTEST_ROW = 32  # shorter ones are faster as the MUL and the ADD join them, 
 
 def fuse_gate(node: AnyNode, flow: Dataflow) -> AnyNode | None:
     for gate, other in either_way(node):
-        curve = flow.writer(gate) if flow.is_private(gate) else None
+        curve = flow.private_writer(gate)
         if not (curve and curve.type in _GATES) or other in (gate, curve.input):
             continue
         if gate.size == other.size == node.output.size:
@@ -28,7 +28,7 @@ def fuse_multiply_add(node: AnyNode, flow: Dataflow) -> AnyNode | None:
     if not output.shape or output.shape[-1] < _SHORTEST_ROW:
         return None
     for product, addend in either_way(node):
-        first = flow.writer(product) if flow.is_private(product) and product is not addend else None
+        first = flow.private_writer(product) if product is not addend else None
         if not (first and is_plain(first, "MUL") and product.size == output.size):
             continue
         inputs = *first.inputs, addend

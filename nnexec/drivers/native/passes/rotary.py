@@ -24,18 +24,9 @@ class _Match(NamedTuple):
     clamps_negation: bool = False
 
 
-def _written_by(flow: Dataflow, tensor: Tensor, *types: str) -> AnyNode | None:
-    node = flow.writer(tensor)
-    return node if node and is_plain(node, *types) else None
-
-
-def _operands(flow: Dataflow, tensor: Tensor, kind: str) -> tuple[tuple[Tensor, ...], ...]:
-    return either_way(node) if (node := _written_by(flow, tensor, kind)) else ()
-
-
 def _halved(flow: Dataflow, x: Tensor, y: Tensor) -> Tensor | None:
     """The tensor whose rows' halves these are."""
-    first, second = (_written_by(flow, each, *SLICES) for each in (x, y))
+    first, second = (flow.plain_writer(each, *SLICES) for each in (x, y))
     if not (first and second and first.input is second.input and x.shape and x.shape == y.shape):
         return None
     rows, half = first.input, x.shape[-1]
@@ -54,12 +45,12 @@ def _joins_halves(node: AnyNode | None) -> bool:
 
 
 def _by_halves(node: AnyNode, flow: Dataflow) -> Iterator[_Match]:
-    if not (_joins_halves(node) and (difference := _written_by(flow, node.input, "SUB"))):
+    if not (_joins_halves(node) and (difference := flow.plain_writer(node.input, "SUB"))):
         return
-    terms = _operands(flow, node.inputs[1], "ADD")
-    for (x, cos), (y, sin) in product(*(_operands(flow, k, "MUL") for k in difference.inputs)):
+    terms = flow.operands(node.inputs[1], "ADD")
+    for (x, cos), (y, sin) in product(*(flow.operands(k, "MUL") for k in difference.inputs)):
         is_rotation = any(
-            (y, cos) in _operands(flow, first, "MUL") and (x, sin) in _operands(flow, second, "MUL")
+            (y, cos) in flow.operands(first, "MUL") and (x, sin) in flow.operands(second, "MUL")
             for first, second in terms
         )
         if is_rotation and (rows := _halved(flow, x, y)) and cos.shape[-1:] == x.shape[-1:]:
@@ -68,22 +59,22 @@ def _by_halves(node: AnyNode, flow: Dataflow) -> Iterator[_Match]:
 
 def _negated(flow: Dataflow, tensor: Tensor) -> Iterator[tuple[Tensor, bool]]:
     """What it is the negative of, and whether that was clamped."""
-    if node := _written_by(flow, tensor, "NEG"):
+    if node := flow.plain_writer(tensor, "NEG"):
         yield node.input, False
-    for source, factor in _operands(flow, tensor, "MUL"):
+    for source, factor in flow.operands(tensor, "MUL"):
         if number(factor) == -1 and source.shape == tensor.shape:
             yield source, True
 
 
 def _by_whole_rows(node: AnyNode, flow: Dataflow) -> Iterator[_Match]:
     for straight, crossed in either_way(node) if is_plain(node, "ADD") else ():
-        for turned, sin in _operands(flow, crossed, "MUL"):
-            joining = _written_by(flow, turned, "CONCATENATION")
+        for turned, sin in flow.operands(crossed, "MUL"):
+            joining = flow.plain_writer(turned, "CONCATENATION")
             if not (joining and _joins_halves(joining)):
                 continue
             for y, clamps in _negated(flow, joining.input):
                 rows = _halved(flow, joining.inputs[1], y)
-                for source, cos in _operands(flow, straight, "MUL"):
+                for source, cos in flow.operands(straight, "MUL"):
                     if source is rows and cos.shape[-1:] == source.shape[-1:]:
                         yield _Match(source, cos, sin, clamps)
 

@@ -102,9 +102,7 @@ def destinations(flow: Dataflow, tensor: Tensor) -> Iterator[NestedView]:
 def cancel_transposes(node: AnyNode, flow: Dataflow) -> AnyNode | None:
     """A TRANSPOSE may undo an earlier one, across reshapes and one activation."""
     nodes, curve = [node], None
-    while len(nodes) < LONGEST_CHAIN and flow.is_private(source := nodes[0].input):
-        if not (earlier := flow.writer(source)):
-            break
+    while len(nodes) < LONGEST_CHAIN and (earlier := flow.private_writer(nodes[0].input)):
         if earlier.type in _CURVES and not curve:
             curve = earlier
         elif earlier.type not in _REORDERS:
