@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -21,6 +22,11 @@ FLAGS = [
     "-Wno-unused-function",  # clang would list Cython's helpers
     # Tile sizes and forms are arguments, which only inlining turns into constants.
     "-DCYTHON_INLINE=inline __attribute__((always_inline))",
+    # An exported library is linked from the same object files, without what needs Python.
+    "-ffunction-sections",
+    "-fdata-sections",
+    "-fvisibility=hidden",
+    "-fno-lto",
 ]
 AVX2 = ["-mavx2", "-mfma"]
 AVX512 = ["-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mavx512vnni"]
@@ -41,13 +47,32 @@ optional = BUILDS.get(target_machine(), {})
 
 
 class BuildKernels(build_ext):
-    """Leaves out the sets that the compiler does not know. Any other failure is an error."""
+    """Leaves out the sets that the compiler does not know. Any other failure is an error.
+
+    Each module's object file is installed beside it, for `nnexec export`.
+    """
 
     def build_extensions(self):
         Path(self.build_temp).mkdir(parents=True, exist_ok=True)
         self.extensions[:] = filter(self.can_build, self.extensions)
         self.parallel = self.parallel or os.cpu_count()
         super().build_extensions()
+
+    def build_extension(self, extension):
+        if not extension.name.startswith("nnexec._kernels."):
+            return super().build_extension(extension)
+        module = Path(self.get_ext_fullpath(extension.name))
+        if not module.with_suffix(".o").exists():
+            module.unlink(missing_ok=True)  # or it might pass for up to date
+        super().build_extension(extension)
+        (compiled,) = self.compiler.object_filenames(extension.sources, output_dir=self.build_temp)
+        if os.path.exists(compiled):
+            shutil.copyfile(compiled, module.with_suffix(".o"))
+
+    def copy_extensions_to_source(self):
+        super().copy_extensions_to_source()
+        for path in Path(self.build_lib).glob("nnexec/_kernels/*.o"):
+            shutil.copyfile(path, path.relative_to(self.build_lib))
 
     def can_build(self, extension):
         name = extension.name.rpartition(".")[2]

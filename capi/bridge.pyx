@@ -9,6 +9,7 @@ A handle is a reference to a Python object. One letter describes each argument:
     r w           bytes to read or to write, then their length; None if null and empty
     T t           an operand type, as a tuple; `t` may be null
     c             channel scales, as two arguments: the scales and the axis
+    s             a path
     p             a pointer that is only checked
 
 The last letter may be where the result goes:
@@ -28,6 +29,7 @@ from cpython.ref cimport Py_DECREF, Py_INCREF
 from libc.stdint cimport UINT32_MAX, int32_t, uint32_t, uint64_t
 
 from operator import attrgetter
+from os import fsdecode
 
 from nnexec.capi import calls
 from nnexec.errors import InputError, ResultCode
@@ -151,6 +153,8 @@ cdef object read_argument(char letter, va_list* arguments):
         return operand_type(<ANeuralNetworksOperandType*>pointer)
     if letter == b"c":
         return channel_scales(<ANeuralNetworksSymmPerChannelQuantParams*>pointer)
+    if letter == b"s":
+        return fsdecode(<bytes><const char*>pointer)
     if letter == b"p":
         return None
     handle = <object>pointer

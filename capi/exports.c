@@ -160,7 +160,7 @@ int ANeuralNetworksCompilation_setPriority(ANeuralNetworksCompilation* compilati
 }
 int ANeuralNetworksCompilation_setCaching(
     ANeuralNetworksCompilation* compilation, const char* folder, const uint8_t* token) {
-    return CALL("Compilation.require_open", "opp", compilation, folder, token);
+    return CALL("Compilation.set_caching", "osp", compilation, folder, token);
 }
 int ANeuralNetworksCompilation_setTimeout(
     ANeuralNetworksCompilation* compilation, uint64_t duration) {

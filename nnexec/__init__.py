@@ -1,8 +1,9 @@
 """A fast, bit-exact CPU engine for quantized neural networks. docs/api.md lists what is public."""
 
-from nnexec.builder import Builder, IndexBuilder, Value
-from nnexec.drivers.reference.custom import CustomOperation, custom_operator
+from typing import TYPE_CHECKING
+
 from nnexec.errors import (
+    CacheWarning,
     DeadlineError,
     DriverWarning,
     ExecutionError,
@@ -16,16 +17,46 @@ from nnexec.errors import (
     StateError,
     UnsupportedError,
 )
-from nnexec.graph import Model
-from nnexec.memory.pool import Location, Pool
-from nnexec.ops.limits import Limits
-from nnexec.runtime import Argument, Compilation, Context, DeviceBuffer, Execution, Role, compile
-from nnexec.slicing import Level, Slice, min_level, slice
-from nnexec.tflite import load
+from nnexec.lazy import lazily
+
+if TYPE_CHECKING:
+    from nnexec.builder import Builder, IndexBuilder, Value
+    from nnexec.drivers.reference.custom import CustomOperation, custom_operator
+    from nnexec.exporting import export
+    from nnexec.graph import Model
+    from nnexec.memory.pool import Location, Pool
+    from nnexec.ops.limits import Limits
+    from nnexec.runtime import (
+        Argument,
+        Compilation,
+        Context,
+        DeviceBuffer,
+        Execution,
+        Role,
+        compile,
+    )
+    from nnexec.slicing import Level, Slice, min_level, slice
+    from nnexec.tflite import load
+else:
+    __getattr__, __dir__ = lazily(
+        __name__,
+        {
+            "nnexec.builder": "Builder IndexBuilder Value",
+            "nnexec.drivers.reference.custom": "CustomOperation custom_operator",
+            "nnexec.exporting": "export",
+            "nnexec.graph": "Model",
+            "nnexec.memory.pool": "Location Pool",
+            "nnexec.ops.limits": "Limits",
+            "nnexec.runtime": "Argument Compilation Context DeviceBuffer Execution Role compile",
+            "nnexec.slicing": "Level Slice min_level slice",
+            "nnexec.tflite": "load",
+        },
+    )
 
 __all__ = [
     "Argument",
     "Builder",
+    "CacheWarning",
     "Compilation",
     "Context",
     "CustomOperation",
@@ -54,6 +85,7 @@ __all__ = [
     "Value",
     "compile",
     "custom_operator",
+    "export",
     "load",
     "min_level",
     "slice",

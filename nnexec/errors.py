@@ -1,6 +1,7 @@
 """Everything that nnexec raises on purpose."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from enum import IntEnum
 from functools import wraps
 from typing import NamedTuple, ParamSpec, TypeVar
@@ -50,6 +51,10 @@ class NnexecError(Exception):
         """The same error, with `place` named before its cause."""
         self.args = (f"{place}: {self}",)
         return self
+
+
+class CacheWarning(RuntimeWarning):
+    """The compilation cache could not be used, so the model was compiled without it."""
 
 
 class DriverWarning(RuntimeWarning):
@@ -111,6 +116,17 @@ def out_of_memory(cause: object = "") -> OutOfMemoryError:
     if isinstance(cause, OutOfMemoryError):
         return cause
     return OutOfMemoryError(f"out of memory: {cause}".removesuffix(": "))
+
+
+@contextmanager
+def naming(place: str) -> Iterator[None]:
+    """Has every failure inside name `place`, such as a model, before its cause."""
+    try:
+        yield
+    except NnexecError as error:
+        raise error._within(place) from None
+    except MemoryError:
+        raise out_of_memory()._within(place) from None
 
 
 def guard_memory(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:

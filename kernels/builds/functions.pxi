@@ -1,117 +1,114 @@
-# Numbers every function that an instruction or a record may point to. An image of a program holds
-# these numbers in place of addresses.
+# Lists every function that an instruction or a record may point to. An image of a program holds
+# their numbers in place of addresses, and an exported library their symbols.
+
+cdef extern from "core/published.h":
+    ctypedef struct Published:
+        size_t address
+        const char* symbol
+    Published publish(...)
 
 
-cdef void* numbered_function(Py_ssize_t number) noexcept nogil:
-    """NULL if no function has this number."""
-    cdef void** functions = [
+def functions():
+    """The address and the symbol of each, by number."""
+    cdef Published* listed = [
         # gemm
-        <void*>run_dot_products,
-        <void*>run_quantize_rows,
-        <void*>run_matrix_vector,
-        <void*>run_float_matrix_vector,
-        <void*>run_wide_matmul,
-        <void*>run_streamed_product,
-        <void*>run_subbyte_product,
-        <void*>run_dequantize_lookup,
+        publish(run_dot_products),
+        publish(run_quantize_rows),
+        publish(run_matrix_vector),
+        publish(run_float_matrix_vector),
+        publish(run_wide_matmul),
+        publish(run_streamed_product),
+        publish(run_subbyte_product),
+        publish(run_dequantize_lookup),
         # convolution
-        <void*>run_convolution,
-        <void*>run_depthwise,
-        <void*>run_winograd,
-        <void*>run_winograd_repair,
+        publish(run_convolution),
+        publish(run_depthwise),
+        publish(run_winograd),
+        publish(run_winograd_repair),
         # movement
-        <void*>copy_rows,
-        <void*>run_copy_row,
-        <void*>run_copy_unless_in_place,
-        <void*>run_update_slice,
-        <void*>run_gather,
-        <void*>run_gather_windows,
-        <void*>run_scatter_windows,
-        <void*>run_resize,
-        <void*>pick_nearest_row,
-        <void*>blend_word_row,
-        <void*>blend_float_row,
-        <void*>blend_narrow_float_row,
-        <void*>blend_byte_row,
-        <void*>walk_rows,
-        <void*>transpose_rows,
-        <void*>shuffle_rows,
+        publish(copy_rows),
+        publish(run_copy_row),
+        publish(run_copy_unless_in_place),
+        publish(run_update_slice),
+        publish(run_gather),
+        publish(run_gather_windows),
+        publish(run_scatter_windows),
+        publish(run_resize),
+        publish(pick_nearest_row),
+        publish(blend_word_row),
+        publish(blend_float_row),
+        publish(blend_narrow_float_row),
+        publish(blend_byte_row),
+        publish(walk_rows),
+        publish(transpose_rows),
+        publish(shuffle_rows),
         # elementwise
-        <void*>byte_add_rows,
-        <void*>run_byte_add_row,
-        <void*>byte_multiply_rows,
-        <void*>run_byte_multiply_row,
-        <void*>compare_rows,
-        <void*>run_compare_row,
-        <void*>select_rows,
-        <void*>run_select_row,
-        <void*>quantize_each_row,
-        <void*>run_quantize_row,
-        <void*>dequantize_rows,
-        <void*>run_dequantize_row,
-        <void*>cast_rows,
-        <void*>run_cast_row,
-        <void*>float_binary_rows,
-        <void*>run_float_binary_row,
-        <void*>float_unary_rows,
-        <void*>run_float_unary_row,
-        <void*>gate_rows,
-        <void*>run_gated_row,
-        <void*>multiply_add_rows,
-        <void*>run_multiply_add_row,
-        <void*>integer_binary_rows,
-        <void*>run_integer_binary_row,
-        <void*>look_up_each_row,
-        <void*>run_look_up_row,
-        <void*>look_up_pairs,
-        <void*>run_pair_look_up_row,
-        <void*>wrapping_rows,
-        <void*>run_wrapping_row,
+        publish(byte_add_rows),
+        publish(run_byte_add_row),
+        publish(byte_multiply_rows),
+        publish(run_byte_multiply_row),
+        publish(compare_rows),
+        publish(run_compare_row),
+        publish(select_rows),
+        publish(run_select_row),
+        publish(quantize_each_row),
+        publish(run_quantize_row),
+        publish(dequantize_rows),
+        publish(run_dequantize_row),
+        publish(cast_rows),
+        publish(run_cast_row),
+        publish(float_binary_rows),
+        publish(run_float_binary_row),
+        publish(float_unary_rows),
+        publish(run_float_unary_row),
+        publish(gate_rows),
+        publish(run_gated_row),
+        publish(multiply_add_rows),
+        publish(run_multiply_add_row),
+        publish(integer_binary_rows),
+        publish(run_integer_binary_row),
+        publish(look_up_each_row),
+        publish(run_look_up_row),
+        publish(look_up_pairs),
+        publish(run_pair_look_up_row),
+        publish(wrapping_rows),
+        publish(run_wrapping_row),
         # reduce
-        <void*>run_arg_max_bytes,
-        <void*>run_arg_max_wide,
-        <void*>run_arg_max_int64,
-        <void*>run_accumulate,
-        <void*>run_cumulative_sum,
-        <void*>run_suppression,
-        <void*>run_detection,
-        <void*>run_float_l2_normalization,
-        <void*>run_layer_normalization,
-        <void*>run_local_response,
-        <void*>run_float_pooling,
-        <void*>run_float_reduce,
-        <void*>run_float_softmax,
-        <void*>run_l2_normalization,
-        <void*>run_pooling,
-        <void*>run_reduce,
-        <void*>run_reduce_product,
-        <void*>run_softmax,
-        <void*>run_column_softmax,
-        <void*>run_top_k,
-        <void*>run_widening_softmax,
-        <void*>run_softmax16,
+        publish(run_arg_max_bytes),
+        publish(run_arg_max_wide),
+        publish(run_arg_max_int64),
+        publish(run_accumulate),
+        publish(run_cumulative_sum),
+        publish(run_suppression),
+        publish(run_detection),
+        publish(run_float_l2_normalization),
+        publish(run_layer_normalization),
+        publish(run_local_response),
+        publish(run_float_pooling),
+        publish(run_float_reduce),
+        publish(run_float_softmax),
+        publish(run_l2_normalization),
+        publish(run_pooling),
+        publish(run_reduce),
+        publish(run_reduce_product),
+        publish(run_softmax),
+        publish(run_column_softmax),
+        publish(run_top_k),
+        publish(run_widening_softmax),
+        publish(run_softmax16),
         # sequence
-        <void*>run_float_lstm_step,
-        <void*>run_integer_lstm,
-        <void*>run_spectrum,
-        <void*>run_hadamard,
+        publish(run_float_lstm_step),
+        publish(run_integer_lstm),
+        publish(run_spectrum),
+        publish(run_hadamard),
         # attention
-        <void*>run_attention,
-        <void*>rotate_rows,
-        <void*>run_rotary_row,
-        NULL,
+        publish(run_attention),
+        publish(rotate_rows),
+        publish(run_rotary_row),
+        Published(0, NULL),
     ]
-    cdef Py_ssize_t k = 0
-    while functions[k] and k != number:
-        k += 1
-    return functions[k]
-
-
-def function_numbers():
-    """By address."""
-    cdef dict numbers = {}
-    cdef Py_ssize_t number = 0
-    while numbered_function(number):
-        numbers[<size_t>numbered_function(number)] = number
-        number += 1
-    return numbers
+    found = []
+    while listed.address:
+        found.append((listed.address, listed.symbol.decode()))
+        listed += 1
+    return found

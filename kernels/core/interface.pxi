@@ -7,7 +7,7 @@ cdef enum:
     OVERREAD = 128  # a kernel may read this far past an operand's extent, and writes only inside
     MAX_OPERANDS = 5
 
-cdef enum Status:
+cdef enum Status:  # nnexec/exporting/runtime.h lists these too
     OK
     # A kernel's faults.
     INDEX_OUT_OF_RANGE

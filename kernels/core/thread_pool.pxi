@@ -5,6 +5,7 @@
 # that is asleep or has lost its core delays nobody unless it holds a task.
 
 from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.stdlib cimport calloc, free
 from libc.string cimport memset
 from posix.signal cimport SIG_SETMASK, sigfillset, sigset_t
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
@@ -164,11 +165,14 @@ cdef void fork_join(ThreadPool* pool, Task task, void* job, uint64_t tasks) noex
             sched_yield()
 
 
-cdef void open_pool(ThreadPool* pool, Member* members, int size) noexcept nogil:
-    """`pool` is zeroed. Its workers start on first use."""
+cdef ThreadPool* new_pool(int size) noexcept nogil:
+    """NULL if there is no memory. Its workers start on first use."""
+    cdef ThreadPool* pool = <ThreadPool*>calloc(1, sizeof(ThreadPool) + size * sizeof(Member))
     if shared_replace(&counts_forks, 0, 1):
         pthread_atfork(NULL, NULL, count_fork)
-    pool.members, pool.size = members, size
+    if pool:
+        pool.members, pool.size = <Member*>(pool + 1), size
+    return pool
 
 
 cdef void start_workers(ThreadPool* pool) noexcept nogil:
@@ -204,10 +208,11 @@ cdef inline void return_pool(ThreadPool* pool) noexcept nogil:
     shared_store(&pool.lent_in, 0)
 
 
-cdef void close_pool(ThreadPool* pool) noexcept nogil:
+cdef void free_pool(ThreadPool* pool) noexcept nogil:
     cdef int index
-    if pool.started_in == generation():
+    if pool and pool.started_in == generation():
         shared_store(&pool.stopping, 1)
         wake(pool)
         for index in range(1, pool.started):
             pthread_join(pool.members[index].thread, NULL)
+    free(pool)

@@ -8,6 +8,7 @@ from libc.string cimport memcpy
 
 cdef enum:
     MAX_LOOP_DEPTH = 101
+    MOST_TASKS_PER_THREAD = 8
     NANOSECONDS_BEFORE_PAUSE = 50_000_000  # in a loop, so that the caller can look for signals
 
 cpdef enum Space:
@@ -16,7 +17,7 @@ cpdef enum Space:
     FIRST_PORT_SPACE  # each input and output has a space, so it can lie outside the arena
 
 cpdef enum Opcode:
-    CALL  # computes `count` units of a kernel, in `tasks` pieces
+    CALL  # computes `count` units of a kernel
     COPY  # `count` bytes, from operand 1 to operand 0
     HOST  # has the walker's caller run its function number `target`
     MARK  # stands for a step that has no work, such as a reshape
@@ -35,7 +36,7 @@ cdef struct Instruction:
     Opcode opcode
     int32_t step  # the step of the plan that it belongs to
     int32_t target
-    int32_t tasks
+    int32_t grains  # how many tasks the call is worth, or 0 if threads should not share it
     Py_ssize_t count
     KernelFunction function
     const void* record
@@ -46,12 +47,12 @@ cdef struct Program:
     Py_ssize_t length
     Py_ssize_t scratch_offset  # in the arena
     Py_ssize_t scratch_bytes  # for each thread
-    bint has_tasks  # whether any call is worth sharing among threads
+    bint has_grains
 
 cdef struct Walk:
     # The caller sets these. Times are those of `nanoseconds`.
     uint8_t** spaces
-    ThreadPool* pool  # or NULL
+    ThreadPool* pool
     int64_t deadline  # or 0; it is checked before each step
     int64_t loop_limit  # for each WHILE, or 0
     int64_t* step_times  # or NULL; each step that runs adds at least 1 to its entry
@@ -69,6 +70,7 @@ cdef struct SharedCall:
     uint8_t** operands
     uint8_t* scratch
     Py_ssize_t scratch_bytes
+    Py_ssize_t tasks
     uint64_t status
 
 
@@ -78,8 +80,8 @@ cdef void run_task(void* job, uint32_t task, int thread) noexcept nogil:
     cdef Status status = call.function(
         call.record,
         shared.operands,
-        call.count * task // call.tasks,
-        call.count * (task + 1) // call.tasks,
+        call.count * task // shared.tasks,
+        call.count * (task + 1) // shared.tasks,
         shared.scratch + thread * shared.scratch_bytes,
     )
     if status != OK:
@@ -100,11 +102,13 @@ cdef inline Status run_call(
     cdef int i
     for i in range(MAX_OPERANDS):
         operands[i] = locate(walk, &call.operands[i])
-    if not pool or call.tasks == 1:
+    if not pool or not call.grains:
         return call.function(call.record, operands, 0, call.count, scratch)
     shared.call, shared.operands, shared.status = call, operands, OK
     shared.scratch, shared.scratch_bytes = scratch, program.scratch_bytes
-    fork_join(pool, run_task, &shared, call.tasks)
+    cdef int each = min(max(call.grains // pool.size, 1), <int>MOST_TASKS_PER_THREAD)
+    shared.tasks = min(pool.size * each, call.count)
+    fork_join(pool, run_task, &shared, shared.tasks)
     return <Status>shared.status
 
 
@@ -172,7 +176,7 @@ cdef inline void begin_walk(Walk* walk) noexcept nogil:
 
 cdef Status resume_walk(const Program* program, Walk* walk) noexcept nogil:
     """Runs to the end, or until the instruction before `walk.position` gives another status."""
-    cdef bint has_pool = program.has_tasks and walk.pool and borrow_pool(walk.pool)
+    cdef bint has_pool = program.has_grains and walk.pool.size > 1 and borrow_pool(walk.pool)
     cdef Status status = follow(program, walk, walk.pool if has_pool else NULL)
     if has_pool:
         return_pool(walk.pool)

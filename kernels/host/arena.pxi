@@ -14,16 +14,12 @@ cdef class Threads:
     cdef readonly int count
 
     def __cinit__(self, int count):
-        self.pool = <ThreadPool*>calloc(1, sizeof(ThreadPool) + count * sizeof(Member))
+        self.pool, self.count = new_pool(count), count
         if not self.pool:
             raise MemoryError()
-        self.count = count
-        open_pool(self.pool, <Member*>(self.pool + 1), count)
 
     def __dealloc__(self):
-        if self.pool:
-            close_pool(self.pool)
-            free(self.pool)
+        free_pool(self.pool)
 
 
 @cython.final

@@ -55,7 +55,7 @@ cdef tuple shapes_of(inputs):
 cdef class Selector:
     """The compiled half of `nnexec.runtime.entry_point.EntryPoint`."""
 
-    cdef readonly PlanTable table  # the plans that cover the whole subgraph
+    cdef public PlanTable table  # the plans that cover the whole subgraph
     cdef readonly double loop_seconds
     cdef Arenas arenas
 

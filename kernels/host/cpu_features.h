@@ -2,11 +2,24 @@
 #if defined(__x86_64__)
 #include <cpuid.h>
 
-/* __builtin_cpu_supports also checks that the operating system saves the registers. */
+/* __builtin_cpu_supports would make an exported library need libgcc, and its constructor. */
+#define has_all(word, bits) (((word) & (bits)) == (bits))
+
+enum { YMM_STATE = 0x6, ZMM_STATE = 0xe6 };
+
+/* The registers that the operating system saves. The CPU must have OSXSAVE. */
+static unsigned saved_state(void) {
+    unsigned low, high;
+    __asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
+    return low;
+}
+
 static int has_avx2(void) {
     unsigned eax, ebx, ecx, edx;
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-           __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
+    return __get_cpuid(1, &eax, &ebx, &ecx, &edx) &&
+           has_all(ecx, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C) &&
+           has_all(saved_state(), YMM_STATE) && __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) &&
+           (ebx & bit_AVX2);
 }
 
 /* Not every compiler knows the names of the VNNI sets. */
@@ -17,9 +30,9 @@ static int has_avxvnni(void) {
 
 static int has_avx512vnni(void) {
     unsigned eax, ebx, ecx, edx;
-    return has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
-           __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && (ecx >> 11 & 1);
+    return has_avx2() && has_all(saved_state(), ZMM_STATE) &&
+           __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && (ecx >> 11 & 1) &&
+           has_all(ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL);
 }
 #else
 #define has_avx2() 0

@@ -1,7 +1,7 @@
 cimport cython
 
 
-cdef extern from "core/float_mode.h":
+cdef extern from "core/float_mode.h" nogil:
     ctypedef struct FloatMode:
         pass
     void enter_default_mode(FloatMode* callers)

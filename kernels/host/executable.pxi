@@ -28,11 +28,16 @@ cdef class Port:
         self.form, self.space, self.offset = form, space, offset
         self.is_movable, self.is_written, self.needs_padding = is_movable, is_written, needs_padding
 
+    def __reduce__(self):
+        flags = self.is_movable, self.is_written, self.needs_padding
+        return Port, (self.form, self.space, self.offset, *flags)
+
 
 cdef class BoundProgram:
-    """The compiled half of `nnexec.program.executable.Executable`, which describes it."""
+    """The compiled half of `nnexec.program.runnable.Runnable`, which describes it."""
 
     cdef Program program
+    cdef Instruction* allocation  # of its instructions, unless they are an image's
     cdef readonly list inputs, outputs  # Ports; an omitted input has None
     cdef readonly list loaded, stored  # the keys of the variables, which are the last ports
     cdef readonly list in_place  # None, or which of `stored` take over their old buffers
@@ -47,7 +52,7 @@ cdef class BoundProgram:
     cdef readonly bint has_branches
 
     def __dealloc__(self):
-        free(<void*>self.program.instructions)
+        free(self.allocation)
         free(self.offsets)
 
     def _set_ports(self, inputs, outputs, loaded, stored, forms_before, forms_after):
@@ -76,21 +81,42 @@ cdef class BoundProgram:
         cdef Instruction* at = <Instruction*>calloc(len(instructions) + 1, sizeof(Instruction))
         if not at:
             raise MemoryError()
-        self.program.instructions, self.program.length = at, len(instructions)
+        self.allocation, self.program.instructions, self.program.length = at, at, len(instructions)
         self.program.scratch_offset, self.program.scratch_bytes = scratch_offset, scratch_bytes
-        self.threads, self.memory_bytes = threads, scratch_offset + threads * scratch_bytes
         cdef size_t function, record
-        for opcode, step, target, count, operands, (function, record), tasks in instructions:
-            at.opcode, at.step, at.target, at.count, at.tasks = opcode, step, target, count, tasks
-            at.function, at.record = <KernelFunction>function, <void*>record
+        for opcode, step, target, count, operands, (function, record), grains in instructions:
+            at.opcode, at.step, at.target, at.count = opcode, step, target, count
+            at.function, at.record, at.grains = <KernelFunction>function, <void*>record, grains
             if len(operands) > MAX_OPERANDS:
                 raise BufferError(f"an instruction has {len(operands)} operands")
             for k, (space, offset, stride) in enumerate(operands):
                 at.operands[k] = Operand(offset=offset, space=space, stride=stride)
+            at += 1
+        self.survey(threads)
+
+    def _adopt_program(self, size_t address, threads):
+        """One that lies in an image, which must outlive this."""
+        self.program = (<const Program*>address)[0]
+        self.survey(threads)
+
+    cdef void survey(self, int threads) noexcept:
+        cdef const Instruction* at = self.program.instructions
+        self.threads = threads
+        self.memory_bytes = self.program.scratch_offset + threads * self.program.scratch_bytes
+        for _ in range(self.program.length):
             self.step_count = max(self.step_count, at.step + 1)
-            self.program.has_tasks |= at.tasks > 1
+            self.program.has_grains |= at.grains > 0
             self.has_branches |= at.opcode == BRANCH
             at += 1
+
+    @property
+    def scratch_offset(self):
+        return self.program.scratch_offset
+
+    @property
+    def scratch_bytes(self):
+        """For each thread."""
+        return self.program.scratch_bytes
 
     @property
     def program_bytes(self):

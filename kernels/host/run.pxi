@@ -58,10 +58,14 @@ cdef class Run:
         walk.deadline = 0
         if self.deadline is not None:
             walk.deadline = max(nanoseconds() + in_nanoseconds(self.deadline - perf_counter()), 1)
-        walk.loop_limit = 0 if self.loop_seconds == INFINITY else in_nanoseconds(self.loop_seconds)
+        walk.loop_limit = loop_limit(self.loop_seconds)
         walk.is_timed = self.is_timed
 
 
-cdef inline int64_t in_nanoseconds(double seconds) noexcept:
+cdef inline int64_t in_nanoseconds(double seconds) noexcept nogil:
     """Never 0, which means no limit, and never so large that a sum overflows."""
     return <int64_t>(min(max(seconds, -1e9), 1e9) * 1e9) | 1
+
+
+cdef inline int64_t loop_limit(double seconds) noexcept nogil:
+    return 0 if seconds == INFINITY else in_nanoseconds(seconds)

@@ -36,6 +36,9 @@ cdef class Form:
         for size in shape:
             self.nbytes = self.nbytes * size
 
+    def __reduce__(self):
+        return Form, (self.dtype, self.shape)
+
     cdef inline bint equals(self, Form other) except -1:
         return self is other or (self.shape == other.shape and self.dtype == other.dtype)
 

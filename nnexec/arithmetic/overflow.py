@@ -1,10 +1,7 @@
-"""Warns of a layer whose bias lets its int32 sums overflow."""
-
-import warnings
+"""Finds a layer whose bias lets its int32 sums overflow."""
 
 import numpy as np
 
-from nnexec.errors import OverflowWarning
 from nnexec.graph import Array
 from nnexec.ops.definitions.convolution import has_real_sums
 from nnexec.ops.node import AnyNode
@@ -34,22 +31,22 @@ def _overflowing_channels(node: AnyNode, weights: Array, bias: Array) -> Array:
     return np.flatnonzero((least < -_LIMIT) | (most >= _LIMIT))
 
 
-def warn_of_overflow(node: AnyNode, place: str) -> None:
+def overflow_risk(node: AnyNode) -> str | None:
+    """What to warn of, if anything."""
     if node.type not in _CHANNEL_AXES or len(node.inputs) < 3 or not node.input.is_quantized:
-        return
+        return None
     weights, bias = (each.value for each in node.inputs[1:3])
     has_int32_sums = not node.params.wide_sums and not has_real_sums(*node.inputs[:2])
     if weights is None or bias is None or not weights.size or not has_int32_sums:
-        return
+        return None
     # A crude bound spares nearly every layer a pass over its weights.
     reach = (weights.size // bias.size) << 8 * (node.input.dtype.itemsize + weights.itemsize)
     if max(-bias.item(bias.argmin()), bias.item(bias.argmax())) + reach < _LIMIT:
-        return
-    if len(channels := _overflowing_channels(node, weights, bias.reshape(-1))):
-        others = f" and {len(channels) - 1} more" if len(channels) > 1 else ""
-        warnings.warn(
-            f"{place}: {node}, which writes {node.output}: some inputs overflow the int32 sum "
-            f"of channel {channels[0]} (bias {bias.flat[channels[0]]}){others}; it then wraps",
-            OverflowWarning,
-            stacklevel=2,
-        )
+        return None
+    if not len(channels := _overflowing_channels(node, weights, bias.reshape(-1))):
+        return None
+    others = f" and {len(channels) - 1} more" if len(channels) > 1 else ""
+    return (
+        f"{node}, which writes {node.output}: some inputs overflow the int32 sum "
+        f"of channel {channels[0]} (bias {bias.flat[channels[0]]}){others}; it then wraps"
+    )

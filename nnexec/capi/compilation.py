@@ -41,6 +41,7 @@ class Compilation:
             check_list(devices)
         self._model, self._devices = model.finished, devices
         self._timeout = math.inf
+        self._cache: str | None = None
         self._is_closed = False
         self._compiled: runtime.Compilation | None = None
         # PyTorch states its inputs' types again for each inference.
@@ -69,6 +70,11 @@ class Compilation:
         self.require_open()
         PRIORITIES.name_of(priority)
 
+    def set_caching(self, folder: str) -> None:
+        """The token is not used: an entry is known by the model's content."""
+        self.require_open()
+        self._cache = folder or None
+
     def set_timeout(self, nanoseconds: int) -> None:
         self.require_open()
         self.require_one_device()
@@ -80,7 +86,9 @@ class Compilation:
         deadline = perf_counter() + self._timeout
         drivers = by_cost(self._model, self._devices) if self._devices else None
         try:
-            compiled = runtime.compile(self._model, threads=_threads(), drivers=drivers)
+            compiled = runtime.compile(
+                self._model, threads=_threads(), drivers=drivers, cache=self._cache
+            )
         except MemoryError:
             self._is_closed = False  # the caller may try again
             raise

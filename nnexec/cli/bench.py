@@ -24,16 +24,11 @@ _PROFILE: Columns = {
 }
 
 
-def _duration(text: str) -> float:
-    seconds = float(text)
-    if not seconds >= 0:  # unlike click.FloatRange, this refuses NaN
-        raise ValueError(f"{text} is not zero or more")
-    return seconds
-
-
 @click.command()
 @options.model
-@click.option("--seconds", type=_duration, metavar="S", default=2, help="How long to keep running.")
+@click.option(
+    "--seconds", type=options.duration, metavar="S", default=2, help="How long to keep running."
+)
 @click.option("--runs", type=click.IntRange(1), metavar="N", help="Time exactly N runs instead.")
 @click.option("--profile", is_flag=True, help="Also time each step.")
 @options.signature

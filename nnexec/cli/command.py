@@ -11,6 +11,7 @@ from nnexec.cli.config import config
 from nnexec.cli.conform import conform
 from nnexec.cli.diff import diff
 from nnexec.cli.drivers import drivers
+from nnexec.cli.export import export
 from nnexec.cli.graph import graph
 from nnexec.cli.inspect import inspect
 from nnexec.cli.run import run
@@ -20,14 +21,14 @@ from nnexec.errors import NnexecError, out_of_memory
 
 
 @click.group(
-    commands=[run, bench, conform, drivers, inspect, slice, graph, diff, config],
+    commands=[run, bench, export, conform, drivers, inspect, slice, graph, diff, config],
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="nnexec", message="%(prog)s %(version)s")
 @click.pass_context
 def command(context: click.Context) -> None:
-    """Run, time, inspect and slice .tflite models, and check drivers on NNAPI's test vectors."""
+    """Run, time, export, inspect and slice .tflite models, and check drivers on NNAPI's vectors."""
     if context.invoked_subcommand is None:
         click.echo(context.get_help())
 

@@ -10,6 +10,7 @@ import numpy as np
 import nnexec
 from nnexec.graph import Array, Operand, Shape
 from nnexec.program.plan import Step
+from nnexec.runtime.compilation import cache_of_environment
 from nnexec.runtime.signatures import ends
 
 _PERCENTILES = {"min": 0, "p50": 50, "p90": 90, "p99": 99, "max": 100}
@@ -58,7 +59,9 @@ def measure(
     """Times `runs` runs or, if that is None, as many as `seconds` allow."""
     start = time.perf_counter()
     model = nnexec.load(path)
-    compiled = nnexec.compile(model, threads=threads, drivers=drivers, arithmetic=arithmetic)
+    compiled = nnexec.compile(
+        model, threads=threads, drivers=drivers, arithmetic=arithmetic, cache=cache_of_environment()
+    )
     load_seconds = time.perf_counter() - start
 
     inputs = sample_inputs(ends(model, signature)[0])

@@ -6,7 +6,8 @@ from pathlib import Path
 import click
 
 from nnexec.drivers import registry
-from nnexec.runtime.compilation import ARITHMETICS, MAX_THREADS
+from nnexec.runtime.recipe import ARITHMETICS
+from nnexec.runtime.settings import MAX_THREADS
 
 # Whoever opens a file says what is wrong with it, so click checks nothing.
 FILE = click.Path(readable=False, path_type=Path)
@@ -34,6 +35,13 @@ def _positive_numbers(text: str) -> tuple[float, ...]:
     if min(numbers) <= 0:
         raise ValueError(f"{text} is not above zero")
     return numbers
+
+
+def duration(text: str) -> float:
+    seconds = float(text)
+    if not seconds >= 0:  # unlike click.FloatRange, this refuses NaN
+        raise ValueError(f"{text} is not zero or more")
+    return seconds
 
 
 model = click.argument("model_path", metavar="MODEL", type=FILE)

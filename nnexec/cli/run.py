@@ -11,6 +11,7 @@ from nnexec.cli.inputs import read_inputs
 from nnexec.cli.labels import read_labels
 from nnexec.cli.preprocessing import Preprocessing
 from nnexec.cli.results import class_scores, print_summary, print_top_classes
+from nnexec.runtime.compilation import cache_of_environment
 from nnexec.runtime.signatures import ends
 
 
@@ -55,7 +56,9 @@ def run(
     With --mean or --std, the model gets (pixel - mean) / std, quantized as its input requires.
     """
     model = nnexec.load(model_path)
-    compiled = nnexec.compile(model, threads=threads, drivers=drivers, arithmetic=arithmetic)
+    compiled = nnexec.compile(
+        model, threads=threads, drivers=drivers, arithmetic=arithmetic, cache=cache_of_environment()
+    )
     preprocessing = Preprocessing(mean or (), std or (), crop)
     inputs, outputs = ends(model, signature)
     arrays = compiled.run(*read_inputs(input_paths, inputs, preprocessing), signature=signature)

@@ -1,20 +1,16 @@
 """Finds drivers by name: those that come with nnexec, and those that other packages register."""
 
-import os
-import sys
 from collections.abc import Callable, Iterable
-from contextlib import suppress
-from functools import cache, lru_cache
+from functools import cache
 
 from nnexec.drivers.adapter import Adapter
 from nnexec.drivers.failure import failure, warn
 from nnexec.drivers.native import NativeDriver
+from nnexec.drivers.plugins import OWN_NAMES, registered
 from nnexec.drivers.protocol import Driver as Staged
 from nnexec.drivers.public import Driver
 from nnexec.drivers.reference import ReferenceDriver
 from nnexec.errors import InputError, ResultCode, UnsupportedError
-
-GROUP = "nnexec.drivers"
 
 
 def _hexagon() -> Staged:
@@ -23,53 +19,11 @@ def _hexagon() -> Staged:
     return HexagonDriver()
 
 
-_STAGED: dict[str, Callable[[], Staged]] = {
-    "native": NativeDriver,
-    "reference": ReferenceDriver,
-    "hexagon": _hexagon,
-}
+_STAGED: dict[str, Callable[[], Staged]] = dict(
+    zip(OWN_NAMES, [NativeDriver, ReferenceDriver, _hexagon], strict=True)
+)
 
 Choice = str | Driver | Iterable[str | Driver] | None
-
-
-def _may_register(folder: str) -> bool:
-    """A quick look, since importing importlib.metadata takes as long as compiling a model."""
-    try:
-        entries = os.listdir(folder or ".")
-    except NotADirectoryError:
-        return True  # an archive
-    except (OSError, TypeError, ValueError):
-        return False
-    for entry in entries:
-        if entry.lower().endswith((".dist-info", "egg-info")):
-            with suppress(OSError), open(f"{folder or '.'}/{entry}/entry_points.txt", "rb") as file:
-                if GROUP.encode() in file.read():
-                    return True
-    return False
-
-
-@lru_cache(1)
-def _plugins(path: tuple[str, ...]) -> dict[str, str]:
-    if not any(map(_may_register, path)):
-        return {}
-    from importlib.metadata import entry_points
-
-    try:
-        points = sorted(entry_points(group=GROUP), key=lambda point: point.name)
-    except Exception as error:  # any package's broken metadata
-        warn(f"the drivers of other packages cannot be listed: {error}")
-        return {}
-    found: dict[str, str] = {}
-    for point in points:
-        if point.name in _STAGED or point.name in found:
-            warn(f"{point.value} is ignored: there is already a driver named {point.name}")
-        else:
-            found[point.name] = point.value.partition("[")[0].strip()
-    return found
-
-
-def _registered() -> dict[str, str]:
-    return _plugins(tuple(sys.path))
 
 
 @cache
@@ -90,7 +44,7 @@ def _load(name: str, target: str) -> Adapter | str:
 
 
 def names() -> list[str]:
-    return [*_STAGED, *_registered()]
+    return [*_STAGED, *registered()]
 
 
 def find(driver: str | Driver) -> Staged:
@@ -98,7 +52,7 @@ def find(driver: str | Driver) -> Staged:
         return Adapter(driver)
     if isinstance(driver, str) and driver in _STAGED:
         return _STAGED[driver]()
-    target = isinstance(driver, str) and _registered().get(driver)
+    target = isinstance(driver, str) and registered().get(driver)
     if not target:
         raise InputError(f"drivers has {driver!r}, which is not one of {names()} or a Driver")
     loaded = _load(driver, target)
@@ -118,7 +72,7 @@ def choose(listed: Choice) -> list[Staged]:
     """Those listed, in that order. For None, the automatic ones, in the order that breaks ties."""
     if listed is None:
         chosen: list[Staged] = [ReferenceDriver(), NativeDriver()]
-        for name, target in _registered().items():
+        for name, target in registered().items():
             if isinstance(loaded := _load(name, target), str):
                 warn(loaded)
             elif is_automatic(loaded):

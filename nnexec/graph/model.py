@@ -3,8 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from nnexec.graph.operand import Operand
+
+if TYPE_CHECKING:
+    from mmap import mmap
 
 
 class Dialect(Enum):
@@ -48,6 +52,14 @@ class SignatureDef:
     outputs: Mapping[str, int]
 
 
+class Source(NamedTuple):
+    """What a model was made from, by which the compilation cache knows it."""
+
+    content: "bytes | mmap"
+    stamp: tuple[int, ...] | None = None  # of its file; no other content ever has the same
+    variant: str = ""  # how the model differs from the one in the file
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """A network. Subgraph 0 is the main one.
@@ -60,6 +72,17 @@ class Model:
     dialect: Dialect = Dialect.LITERT
     relaxed: bool = False
     signatures: Mapping[str, SignatureDef] = field(default_factory=dict)
+    _source: ClassVar[Source | None] = None  # no field, so that a changed copy has none
+
+    def _made_from(self, source: Source) -> "Model":
+        vars(self)["_source"] = source
+        return self
+
+    def _learn_ends(self, inputs: tuple[Operand, ...], outputs: tuple[Operand, ...]) -> None:
+        """For a model that would have to read its file to find them."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self.name, self.subgraphs, self.dialect, self.relaxed, self.signatures)
 
     @property
     def main(self) -> Subgraph:

@@ -9,10 +9,11 @@ from typing import Any
 from nnexec._kernels.call import AS_BUFFERS, State, TensorBuffer
 from nnexec.errors import InputError, NnexecError, OutOfMemoryError, out_of_memory
 from nnexec.graph import Array, Lifetime, Model, OperandType, Shape, SignatureDef, Subgraph
+from nnexec.graph.model import Source
 from nnexec.ops.reachability import reachable
-from nnexec.runtime import Compilation, compile
+from nnexec.runtime.compilation import Compilation, cache_of_environment, compile_with
 from nnexec.runtime.entry_point import EntryPoint
-from nnexec.runtime.planning.segment import Preview
+from nnexec.runtime.settings import Settings
 from nnexec.tflite.reader import read_model
 
 
@@ -59,10 +60,10 @@ class Engine:
     """Runs the main subgraph, and those that signatures name. It compiles when it first must."""
 
     def __init__(
-        self, model: Model, content: bytes, threads: int, preserve: bool, arithmetic: str
+        self, model: Model, source: Source, threads: int, preserve: bool, arithmetic: str
     ) -> None:
-        self._arithmetic = arithmetic
-        self.model, self.content, self._threads, self._preserve = model, content, threads, preserve
+        self.model, self._source, self.content = model, source, bytes(source.content)
+        self._threads, self._preserve, self._arithmetic = threads, preserve, arithmetic
         self._wanted = {0: list(model.main.outputs)}
         for entry in model.signatures.values():
             self._wanted.setdefault(entry.subgraph, list(model.subgraphs[entry.subgraph].outputs))
@@ -80,7 +81,8 @@ class Engine:
 
     def __setstate__(self, pickled: tuple[Any, ...]) -> None:
         name, content, *options, state = pickled
-        Engine.__init__(self, read_model(name, content), content, *options)
+        source = Source(content)
+        Engine.__init__(self, read_model(name, source), source, *options)
         if state and state.values:
             self.restore(state)
 
@@ -98,7 +100,7 @@ class Engine:
 
     def compiled(self) -> Compilation:
         with self._compiling:  # two threads must not each make variables of their own
-            self.routes = self.routes or self._compile(self.model, self._wanted)
+            self.routes = self.routes or self._compile(self.model, self._wanted, may_cache=True)
             return self.routes[0][0]
 
     def run(
@@ -116,9 +118,9 @@ class Engine:
 
     def shapes(self, number: int, inputs: Sequence[Shape]) -> dict[int, Shape]:
         """Plans for these inputs, and gives the shapes that follow from them without a run."""
-        preview = Preview(self.state().forms)
+        forms = self.state().forms
         try:
-            return self.routes[number][1].infer_shapes(inputs, preview)
+            return self.routes[number][1].infer_shapes(inputs, forms)
         except (NnexecError, MemoryError) as error:
             raise self.failure(error) from None
 
@@ -159,7 +161,7 @@ class Engine:
             positions, results = self.run(0, inputs, self._revealing[number])
         return {each: results[k].array for each, k in positions.items()}
 
-    def _compile(self, model: Model, wanted: dict[int, Any]) -> Routes:
+    def _compile(self, model: Model, wanted: dict[int, Any], may_cache: bool = False) -> Routes:
         results = {number: tuple(dict.fromkeys(each)) for number, each in wanted.items()}
         subgraphs, signatures = list(model.subgraphs), {}
         for number, outputs in results.items():
@@ -167,9 +169,18 @@ class Engine:
             ends = ({str(k): k for k in each} for each in (subgraphs[number].inputs, outputs))
             signatures[str(number)] = SignatureDef(number, *ends)
         subgraphs[0] = replace(subgraphs[0], outputs=results[0])
+        loose = replace(model, subgraphs=tuple(subgraphs), signatures=signatures)
+        cache = cache_of_environment() if may_cache else None
+        if cache:
+            loose._made_from(self._source._replace(variant=f"any shapes, giving {results}"))
+        stored = {
+            (number, index): model.subgraphs[number].operands[index].fixed_shape
+            for number in results
+            for index in model.subgraphs[number].inputs
+        }
+        settings = Settings(self._threads, arithmetic=self._arithmetic, shapes=stored)
         try:
-            loose = replace(model, subgraphs=tuple(subgraphs), signatures=signatures)
-            compilation = compile(loose, threads=self._threads, arithmetic=self._arithmetic)
+            compilation = compile_with(loose, settings, cache)
         except NnexecError as error:
             raise _failure(error) from None
         return {

@@ -16,8 +16,9 @@ from nnexec.litert.delegates import Delegate, OpResolverType
 from nnexec.litert.details import Details, is_float8, operator_details, tensor_details
 from nnexec.litert.engine import Engine, LoadMemoryError
 from nnexec.litert.tensors import Tensors
-from nnexec.runtime.compilation import MAX_THREADS
-from nnexec.tflite.reader import read_model, read_source
+from nnexec.runtime.settings import MAX_THREADS
+from nnexec.tflite.loading import read_source
+from nnexec.tflite.reader import read_model
 
 
 def _bytes_of_float8(array: Array) -> Array:
@@ -57,8 +58,8 @@ class Interpreter:
         if not (model_path or isinstance(model_content, bytes)):
             raise TypeError(f"model_content must be bytes, not {type(model_content).__name__}")
         try:
-            name, content = read_source(os.fsdecode(model_path) if model_path else model_content)
-            model = read_model(name, content)
+            name, source = read_source(os.fsdecode(model_path) if model_path else model_content)
+            model = read_model(name, source)
         except NnexecError as error:
             kind = LoadMemoryError if isinstance(error, MemoryError) else InputError
             raise kind(str(error)) from None
@@ -66,9 +67,7 @@ class Interpreter:
         # LiteRT's other resolvers are more accurate than its reference kernels.
         is_reference = experimental_op_resolver_type is OpResolverType.BUILTIN_REF
         arithmetic = "litert" if is_reference else "accurate"
-        self._engine = Engine(
-            model, content, threads, experimental_preserve_all_tensors, arithmetic
-        )
+        self._engine = Engine(model, source, threads, experimental_preserve_all_tensors, arithmetic)
         self._subgraphs = [Tensors(self._engine, k) for k in range(len(model.subgraphs))]
         self._main = self._subgraphs[0]
         self.experimental_compress_quantization_zero_points = (

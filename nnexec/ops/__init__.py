@@ -1,75 +1,12 @@
-"""What each operation accepts and yields. Importing a family's module registers its entries."""
+"""What each operation accepts and yields."""
 
-from nnexec.ops.definitions import (
-    basic_lstm,
-    blocks,
-    control,
-    convolution,
-    convolution_3d,
-    dense_forms,
-    detection,
-    elementwise,
-    embedding,
-    generation,
-    image,
-    indexing,
-    joining,
-    lookup,
-    lstm,
-    matmul,
-    movement,
-    normalization,
-    padding,
-    randomness,
-    recurrent,
-    reduction,
-    regions,
-    rnn,
-    scattering,
-    sparse,
-    spectral,
-    ssd,
-    stablehlo,
-    stablehlo_windows,
-    suppression,
-    text,
-    variables,
-)
-from nnexec.ops.entry import ENTRIES
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "ENTRIES",
-    "basic_lstm",
-    "blocks",
-    "control",
-    "convolution",
-    "convolution_3d",
-    "dense_forms",
-    "detection",
-    "elementwise",
-    "embedding",
-    "generation",
-    "image",
-    "indexing",
-    "joining",
-    "lookup",
-    "lstm",
-    "matmul",
-    "movement",
-    "normalization",
-    "padding",
-    "randomness",
-    "recurrent",
-    "reduction",
-    "regions",
-    "rnn",
-    "scattering",
-    "sparse",
-    "spectral",
-    "ssd",
-    "stablehlo",
-    "stablehlo_windows",
-    "suppression",
-    "text",
-    "variables",
-]
+from nnexec.lazy import lazily
+
+if TYPE_CHECKING:
+    from nnexec.ops.definitions import ENTRIES
+else:
+    __getattr__, __dir__ = lazily(__name__, {"nnexec.ops.definitions": "ENTRIES"})
+
+__all__ = ["ENTRIES"]

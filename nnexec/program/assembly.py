@@ -15,7 +15,7 @@ _CYCLES_WORTH_SHARING = 12_000
 _SHORT_RUN_CYCLES = 1_000_000
 _CYCLES_WORTH_SHARING_IN_A_SHORT_RUN = 30_000
 _CYCLES_PER_TASK = 40_000
-_MOST_TASKS_PER_THREAD = 8
+_MOST_GRAINS = 2**31 - 1
 
 Operand = tuple[int, int, int]  # a space, an offset and a stride
 _UNUSED = Space.CONSTANT_SPACE, 0, 0
@@ -28,16 +28,14 @@ class Instruction(NamedTuple):
     size: int = 0  # the walker's `count`
     operands: Sequence[Operand] = ()
     addresses: tuple[int, int] = (0, 0)  # of a kernel's function and its record
-    tasks: int = 1
+    grains: int = 0
 
 
 class Assembler:
     """`buffer` gives the memory of a constant."""
 
-    def __init__(
-        self, layout: Layout, buffer: Callable[[Array], TensorBuffer], threads: int
-    ) -> None:
-        self._layout, self._buffer, self._threads = layout, buffer, threads
+    def __init__(self, layout: Layout, buffer: Callable[[Array], TensorBuffer]) -> None:
+        self._layout, self._buffer = layout, buffer
         self.steps = [item for item in layout.items if isinstance(item, Step)]
         self.calls = [call for step in self.steps for call in kernel_calls(step.calls)]
         self.instructions: list[Instruction] = []
@@ -126,16 +124,16 @@ class Assembler:
                 self._padded.add(operands[-1][0])
         if call.explain:
             self.explained[len(self.instructions)] = call
-        tasks = max(min(self._tasks(call), kernel.units), 1)
+        grains = self._grains(call)
         self.instructions.append(
-            Instruction(Opcode.CALL, number, 0, kernel.units, operands, kernel.addresses, tasks)
+            Instruction(Opcode.CALL, number, 0, kernel.units, operands, kernel.addresses, grains)
         )
 
-    def _tasks(self, call: Call) -> int:
-        if self._threads == 1 or call.cycles < self._worth_sharing:
-            return 1
-        each = int(call.cycles / (self._threads * _CYCLES_PER_TASK))
-        return self._threads * min(max(each, 1), _MOST_TASKS_PER_THREAD)
+    def _grains(self, call: Call) -> int:
+        """The walker makes tasks of them, so a program suits any number of threads."""
+        if call.kernel.units < 2 or call.cycles < self._worth_sharing:
+            return 0
+        return int(min(max(call.cycles / _CYCLES_PER_TASK, 1), _MOST_GRAINS))
 
     def _operand(self, tensor: Tensor, offset: int = 0, stride: int = 0) -> Operand:
         if (value := self._layout.constant(tensor)) is not None:

@@ -9,6 +9,7 @@ from nnexec._kernels.call import Form, TensorBuffer, address
 from nnexec.graph import Array
 from nnexec.memory.allocation import OVERREAD
 from nnexec.memory.identity import identity
+from nnexec.memory.mapping import MappedFile
 
 _SMALL_BYTES = 2**16  # up to this, a copy on a cache line is worth more than the memory
 
@@ -18,7 +19,8 @@ def _in_file(value: Array) -> TensorBuffer | None:
     source: object = value
     while isinstance(source, np.ndarray | memoryview):
         source = source.base if isinstance(source, np.ndarray) else source.obj
-    if not (isinstance(source, bytes) and value.flags.c_contiguous and value.flags.aligned):
+    is_plain = value.flags.c_contiguous and value.flags.aligned
+    if not (isinstance(source, bytes | MappedFile) and is_plain):
         return None
     offset = address(value) - address(np.frombuffer(source, np.uint8))
     if offset + value.nbytes + OVERREAD > len(source):

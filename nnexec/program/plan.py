@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 
 from nnexec.graph import Array
 from nnexec.ops.node import AnyNode, Tensor
-from nnexec.program.calls import AnyCall
+from nnexec.program.calls import AnyCall, HostCall
+
+RUNTIME = "runtime"  # in place of a driver's name
 
 
 @dataclass(eq=False, slots=True)
@@ -36,6 +38,10 @@ class Step:
     @property
     def macs(self) -> int:
         return sum(node.macs for node in self.nodes)
+
+    @property
+    def needs_python(self) -> bool:
+        return any(isinstance(call, HostCall) for call in self.calls)
 
 
 class View(NamedTuple):

@@ -7,9 +7,9 @@ import numpy as np
 
 from nnexec.graph import Array, Dialect, Lifetime, Model, OperandType, Operation
 from nnexec.ops.reachability import reachable
+from nnexec.program.plan import RUNTIME
 from nnexec.report.summary import drivers_by_place
 from nnexec.runtime import compile
-from nnexec.runtime.planning.subgraph import RUNTIME
 
 REFERENCE = "reference"
 

@@ -10,7 +10,8 @@ from nnexec.memory.placement import peak_live_bytes
 from nnexec.program.layout import Layout
 from nnexec.program.plan import Step
 from nnexec.report.dot import GREY, PALETTE, attributes, digraph
-from nnexec.runtime import compile
+from nnexec.runtime.planned import plan_entry_points
+from nnexec.runtime.settings import Settings
 
 # In points.
 _HEIGHT, _GAP, _LEAST_WIDTH, _LEAST_STEP, _LINE = 360, 110, 560, 14, 11
@@ -66,7 +67,7 @@ def _chart(layout: Layout, name: str, base: float) -> Iterator[str]:
 
 def arena_picture(model: Model, drivers: Sequence[str] | None = None) -> str:
     """A chart for each plan that can be made before a run."""
-    executables = compile(model, drivers=drivers)._entry_points.executables
+    executables = plan_entry_points(model, Settings(drivers=drivers)).executables
     plans = [each.layout for each in dict.fromkeys(executables) if each.layout and each.arena_bytes]
     if not plans:
         raise UnsupportedError(f"{model.name}: none of its memory is planned before it runs")

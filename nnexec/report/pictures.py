@@ -7,10 +7,10 @@ from os.path import basename
 from nnexec.graph import Lifetime, Model
 from nnexec.ops.definitions.control import CASE
 from nnexec.ops.reachability import reachable
+from nnexec.program.plan import RUNTIME
 from nnexec.report.dot import GREY, PALETTE, attributes, block, digraph
 from nnexec.report.summary import Place, composite_of, macs_by_place, places_in, summarize
 from nnexec.report.text import count, format_macs, format_shape
-from nnexec.runtime.planning.subgraph import RUNTIME
 from nnexec.slicing import Slice
 from nnexec.slicing.survey import survey
 

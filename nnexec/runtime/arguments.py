@@ -6,8 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from nnexec._kernels.call import TensorBuffer
 from nnexec.errors import InputError
 from nnexec.graph import Array, DeclaredShape, Operand, OperandType
+from nnexec.ops.limits import Limits, check_tensor
+from nnexec.ops.node import Tensor
 
 _STRING_KINDS = "SUOT"  # of NumPy's dtypes
 
@@ -51,16 +54,29 @@ def as_strings(array: Array, what: str) -> Array:
         raise InputError(f"{what} holds a str that is not valid Unicode") from None
 
 
+def narrow_range(operand: Operand) -> tuple[int, int]:
+    """The least and the greatest value of one that has `bits`."""
+    low = -(2 ** (operand.bits - 1)) if operand.dtype.kind == "i" else 0
+    return low, low + 2**operand.bits - 1
+
+
 def as_held(operand: Operand, array: Array, what: str) -> Array:
     """An input's value as a run holds it, once it is known to have the operand's type."""
     if operand.dtype.hasobject:
         return as_strings(array, what)
     if operand.bits and array.size:
-        low = -(2 ** (operand.bits - 1)) if operand.dtype.kind == "i" else 0
-        high = low + 2**operand.bits - 1
+        low, high = narrow_range(operand)
         if array.min() < low or array.max() > high:
             raise InputError(f"{what} is {operand.label}, so its values must lie in {low}..{high}")
     return array
+
+
+def as_buffer(
+    index: int, operand: Operand, array: Array, limits: Limits, what: str
+) -> TensorBuffer:
+    """A copy of `as_held`."""
+    check_tensor(Tensor(index, operand, array.shape), limits)  # before it is copied
+    return TensorBuffer.copy_of(as_held(operand, array, what), operand.dtype)
 
 
 def has_type(operand: Operand, dtype: np.dtype[Any]) -> bool:

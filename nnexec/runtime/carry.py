@@ -4,17 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-import numpy as np
-
-from nnexec._kernels.call import TensorBuffer
-from nnexec.arithmetic.quantization import spread
 from nnexec.errors import InputError
 from nnexec.graph import Dialect, Model, Operand
 from nnexec.graph.carried import FIRST_KEY, Carried, Place
 from nnexec.ops.definitions.control import calls_in, same_kind, spell_operand
+from nnexec.runtime.settings import Carry
 from nnexec.runtime.signatures import find_signature
-
-Carry = Iterable[str] | Mapping[str, str]
 
 
 class _End(NamedTuple):
@@ -112,7 +107,7 @@ def find_carried(model: Model, carry: Carry) -> tuple[Carried, ...]:
 
 def returned(
     carried: Iterable[Carried], number: int, outputs: Iterable[tuple[str, int]]
-) -> list[int]:
+) -> list[tuple[str, int]]:
     """Of a subgraph's named outputs, those that are not carried. One that is listed twice, as a
     result and as the state, is still returned once."""
     left = list(outputs)
@@ -121,12 +116,4 @@ def returned(
         places = [k for k, (_, other) in enumerate(left) if other == index]
         if places:
             del left[max(places, key=lambda k: (left[k][0] == name, k))]
-    return [index for _, index in left]
-
-
-def real_zeros(operand: Operand) -> TensorBuffer:
-    buffer, by = TensorBuffer.zeros(operand.dtype, operand.fixed_shape), operand.quantization
-    if by and (by.zero_point or by.zero_points is not None):
-        shape, _, zero_points = spread(by, operand.fixed_shape)
-        buffer.array.reshape(shape)[...] = zero_points.astype(np.int64)
-    return buffer
+    return left

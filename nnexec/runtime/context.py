@@ -7,9 +7,7 @@ from nnexec._kernels.call import Caller, State, TensorBuffer
 from nnexec.errors import InputError, guard_memory
 from nnexec.graph import Array
 from nnexec.graph.carried import Carried, is_carried
-from nnexec.ops.limits import check_tensor
-from nnexec.ops.node import Tensor
-from nnexec.runtime.arguments import as_accepted, as_held, checked_array
+from nnexec.runtime.arguments import as_accepted, as_buffer, checked_array
 from nnexec.runtime.entry_point import EntryPoint
 from nnexec.runtime.entry_points import EntryPoints
 
@@ -45,9 +43,7 @@ class StateOwner(Caller):
         carried = self._find_carried(name)
         operand, what = as_accepted(carried.operand), f"carried tensor {name!r}"
         array = checked_array("input", None, operand, value, what)
-        tensor = Tensor(carried.inputs[0][1], operand, array.shape)
-        check_tensor(tensor, self._main.limits)
-        buffer = TensorBuffer.copy_of(as_held(operand, array, what), operand.dtype)
+        buffer = as_buffer(carried.inputs[0][1], operand, array, self._main.limits, what)
         with self._lock or nullcontext():
             self._state = State(self._state.values | {carried.key: buffer})
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -16,82 +16,79 @@ from nnexec._kernels.call import (
     TensorBuffer,
 )
 from nnexec.errors import ExecutionError, InputError, ModelError
-from nnexec.graph import Array, Operand, Shape
-from nnexec.ops.limits import check_tensor
-from nnexec.ops.node import Tensor
-from nnexec.program.executable import Executable
-from nnexec.program.plan import Step
-from nnexec.runtime.arguments import arrange_inputs, as_accepted, as_held, check_outputs
+from nnexec.graph import Array, DeclaredShape, Operand, Shape
+from nnexec.ops.limits import Limits
+from nnexec.ops.rules import Rules
+from nnexec.program.runnable import Runnable
+from nnexec.runtime.arguments import arrange_inputs, as_buffer, check_outputs
 from nnexec.runtime.outputs import Output, deliver
-from nnexec.runtime.planning.planner import Planner
-from nnexec.runtime.planning.segment import Preview
-from nnexec.runtime.running.schedule import Schedule
+
+if TYPE_CHECKING:
+    from nnexec.program.plan import Step
+
+
+class Interface(NamedTuple):
+    """What an entry point takes and gives, as the model declares it."""
+
+    indices: tuple[Sequence[int], Sequence[int]]  # of the inputs' and the outputs' operands
+    inputs: list[Operand]  # with None at the dimensions that may vary
+    outputs: list[Operand]
+    stored_shapes: tuple[DeclaredShape, ...]  # of the inputs
+    aliases: Mapping[str, int]  # further names for the inputs, with their positions
+    is_straight: bool  # whether it is one segment with no control flow
+    rules: Rules
+    limits: Limits
+
+    @property
+    def is_fixed(self) -> bool:
+        return all(each.is_fixed and each.has_rank for each in self.inputs)
 
 
 class EntryPoint(Selector):
     """Selects the executable for a call's inputs. If they match a plan exactly, its compiled half
-    does that alone. Otherwise `evaluate` checks them, and plans or schedules what they need.
+    does that alone. Otherwise `evaluate` checks them, and has a subclass run them.
 
     `inputs` and `outputs` have all that is known of the shapes before a run.
     """
 
-    def __init__(
-        self,
-        planner: Planner,
-        schedule: Schedule,
-        arenas: Arenas,
-        preview: Preview,
-        names: Mapping[int, str],
-        aliases: Mapping[str, int],
-    ) -> None:
-        """`names` replace the inputs' own, by index, and `aliases` give positions further names."""
-        self._schedule, self._aliases = schedule, aliases
-        self.rules, self.limits, whole = planner.rules, planner.options.limits, schedule.whole
+    steps: Sequence["Step"]
+
+    def __init__(self, interface: Interface, table: PlanTable, arenas: Arenas) -> None:
+        self.interface, self.is_fixed = interface, interface.is_fixed
+        self.inputs, self.outputs = interface.inputs, interface.outputs
+        self.rules, self.limits = interface.rules, interface.limits
         seconds = self.limits.loop_seconds
         seconds = self.rules.loop_seconds if seconds is None else seconds
-        operands = schedule.subgraph.operands
-        stored = [operands[index] for index in schedule.inputs]
-        is_narrow = any(each.bits for each in stored)  # then `evaluate` must check the values
-        super().__init__(
-            whole.table if whole and not is_narrow else PlanTable(False), arenas, seconds
-        )
+        is_narrow = any(each.bits for each in self.inputs)  # then `evaluate` must check the values
+        super().__init__(PlanTable(False) if is_narrow else table, arenas, seconds)
 
-        self.inputs = [
-            replace(operand, name=names[index]) if index in names else operand
-            for index, operand in zip(schedule.inputs, map(as_accepted, stored), strict=True)
-        ]
-        self.is_fixed = is_fixed = all(each.is_fixed and each.has_rank for each in self.inputs)
-        self.steps, _ = schedule.infer_shapes([None] * len(stored), preview, is_fixed)
-        self.outputs = [operands[index] for index in schedule.outputs]
-        self.declared_plan = self.plan_for(tuple(each.shape for each in stored))
+        self.declared_plan = self.plan_for(interface.stored_shapes)
         # With control flow, a shape that these inputs usually give is no promise.
-        is_straight = whole and not whole.has_calls
         self._declared_outputs = None
-        if self.declared_plan and is_straight:
+        if self.declared_plan and interface.is_straight:
             ports = zip(self.outputs, self.declared_plan.outputs, strict=True)
             self._declared_outputs = [replace(each, shape=port.form.shape) for each, port in ports]
         if not self.rules.declared_shapes_bind:
             unknown = [replace(each, shape=None) for each in self.outputs]
-            self.outputs = (is_fixed and self._declared_outputs) or unknown
+            self.outputs = (self.is_fixed and self._declared_outputs) or unknown
 
-    def plan_for(self, shapes: tuple[object, ...]) -> Executable | None:
+    def infer_shapes(self, inputs: Sequence[Shape], forms: frozenset[Any]) -> dict[int, Shape]:
+        """Plans for these inputs, and variables of these forms. Returns the operands' shapes that
+        follow without a run."""
+        raise NotImplementedError
+
+    def follow(self, buffers: Sequence[TensorBuffer | None], run: Run) -> Sequence[TensorBuffer]:
+        """The outputs, for inputs that have been checked."""
+        raise NotImplementedError
+
+    def plan_for(self, shapes: tuple[object, ...]) -> Runnable | None:
         """One that is ready for these shapes, covers the whole subgraph and uses no variables."""
         plan = self.table.plans.get((shapes, None))
-        return plan if isinstance(plan, Executable) else None
-
-    def infer_shapes(self, inputs: Sequence[Shape], preview: Preview) -> dict[int, Shape]:
-        """Plans for these inputs. Returns the operands' shapes that follow without a run."""
-        with DefaultFloats():
-            steps, shapes = self._schedule.infer_shapes(inputs, preview, is_certain=True)
-        own: list[Step] = [
-            each for each in steps if each.subgraph == self._schedule.subgraph.number
-        ]
-        tensors = (each for step in own for node in step.nodes for each in node.outputs)
-        return {each.index: each.shape for each in tensors if each.index is not None} | shapes
+        return plan if isinstance(plan, Runnable) else None
 
     def arrange(self, arrays: Sequence[object], named: Mapping[str, object]) -> list[Array | None]:
         may_omit = self.rules.inputs_may_be_omitted
-        return arrange_inputs(self.inputs, arrays, named, may_omit, self._aliases)
+        return arrange_inputs(self.inputs, arrays, named, may_omit, self.interface.aliases)
 
     def listed(self, out: object) -> object:
         """`out` may be any sequence, or a lone array."""
@@ -116,9 +113,8 @@ class EntryPoint(Selector):
             checked = check_outputs(
                 (is_declared and self._declared_outputs) or self.outputs, targets
             )
-        results = self._run(
-            list(map(self._buffer, self._schedule.inputs, self.inputs, arrays)), run
-        )
+        given = zip(self.interface.indices[0], self.inputs, arrays, strict=True)
+        results = self._run([self._buffer(*each) for each in given], run)
         if targets is None:
             return [each.copy() for each in results]
         if not isinstance(targets, list):
@@ -129,14 +125,11 @@ class EntryPoint(Selector):
     def _buffer(self, index: int, operand: Operand, array: Array | None) -> TensorBuffer | None:
         if array is None:
             return None
-        check_tensor(Tensor(index, operand, array.shape), self.limits)  # before it is copied
-        return TensorBuffer.copy_of(
-            as_held(operand, array, f"input {operand.name!r}"), operand.dtype
-        )
+        return as_buffer(index, operand, array, self.limits, f"input {operand.name!r}")
 
     def _run(self, buffers: Sequence[TensorBuffer | None], run: Run) -> list[TensorBuffer]:
         try:
             with DefaultFloats():
-                return list(self._schedule(buffers, run))
+                return list(self.follow(buffers, run))
         except ModelError as error:  # the model is valid, so the fault is in what it was given
             raise ExecutionError(str(error)) from None

@@ -1,6 +1,5 @@
 """From a .tflite file to a Model."""
 
-from nnexec.tflite import custom_operators
-from nnexec.tflite.reader import load
+from nnexec.tflite.loading import load
 
-__all__ = ["custom_operators", "load"]
+__all__ = ["load"]

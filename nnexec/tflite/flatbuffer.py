@@ -5,6 +5,7 @@ raises `struct.error`.
 """
 
 import struct
+from mmap import mmap
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ _OUT_OF_PROPORTION = "its offsets name far more data than the file holds"
 class File:
     """Offsets may name one table or vector any number of times, so reading has allowances."""
 
-    def __init__(self, content: bytes) -> None:
+    def __init__(self, content: bytes | mmap) -> None:
         self.content = content
         self._vtables: dict[int, tuple[int, ...]] = {}
         self._tables_left = len(content) // _TABLE_BYTES + 2**10

@@ -12,6 +12,7 @@ from nnexec.graph import Array, Shape
 from nnexec.memory.identity import identity
 from nnexec.memory.subbyte import PACKED, packed_size, unpack
 from nnexec.tflite.flatbuffer import File, Table
+from nnexec.tflite.outline import buffer_data
 
 _INDEX_VECTORS = {1: "Int32Vector", 2: "Uint16Vector", 3: "Uint8Vector"}
 _OBJECT_BYTES = 48  # that Python adds to each string
@@ -103,7 +104,7 @@ class Storage:
     """
 
     def __init__(self, file: File, buffers: list[Table]) -> None:
-        self._file, self._buffers = file, buffers
+        self._buffers = buffers
         self._limit = self._bytes_left = 64 * len(file.content) + 2**26
         self._expanded: dict[Hashable, Array] = {}
 
@@ -112,13 +113,7 @@ class Storage:
             return None
         if index >= len(self._buffers):
             raise ModelError(f"it names buffer {index}, of {len(self._buffers)}")
-        buffer = self._buffers[index]
-        start, size = buffer.extent("data")
-        if not size:
-            start, size = buffer.offset, buffer.size
-            if start <= 1:
-                return None
-        return self._file.span(start, size)
+        return buffer_data(self._buffers[index])
 
     def plain(self, data: Array, dtype: np.dtype[Any], shape: Shape) -> Array:
         value = _elements(data, dtype, math.prod(shape), shape).reshape(shape)

@@ -15,13 +15,17 @@ from tests.released.compatibility import breaks
 MODULES = {
     "nnexec": """
         load(source, *, limits=None)
+        load(source, *, limits=None, mapped=False)
         compile(model, *, threads=1, drivers=None, keep=(), without=(), arithmetic="litert",
                 limits=None, carry=())
+        compile(model, *, cache=None)
+        export(model, output, name, *, shapes=None, builds=None, arithmetic="litert", limits=None,
+               carry=())
         Model Compilation Context
         Limits(*, tensor_bytes=2**31 - 1, arena_bytes=2**33, operands=524_288, operations=262_144,
                rank=16, subgraph_depth=32, loop_seconds=None, cached_plans=64)
         NnexecError ModelError UnsupportedError InputError StateError ExecutionError
-        OutputSizeError DeadlineError ResultCode OverflowWarning DriverWarning
+        OutputSizeError DeadlineError ResultCode OverflowWarning DriverWarning CacheWarning
         Execution(compilation, inputs, outputs, *, timeout=None, loop_timeout=None)
         Argument(place, dimensions=())
         Pool(buffer)

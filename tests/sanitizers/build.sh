@@ -13,7 +13,7 @@ tar -C "$checkout" -c --exclude='*.so' --exclude=__pycache__ \
 cd "$copy"
 if ! grep -qw avx_vnni /proc/cpuinfo; then # AVX-512 VNNI has its instructions in another encoding
     sed -i 's/%{vex%}/%{evex%}/' kernels/simd/avxvnni.h
-    sed -i 's/: has_avxvnni()/: has_avx512vnni()/' kernels/host/cpu.pyx
+    sed -i 's/and has_avxvnni()/and has_avx512vnni()/' kernels/host/cpu.pyx
 fi
 include=$(python -c 'import sysconfig; print(sysconfig.get_path("include"))')
 

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from nnexec.exporting.objects import object_file
 from tests.standalone import linking
 
 collect_ignore_glob = [] if sys.platform == "linux" else ["test_*.py"]
@@ -32,8 +33,9 @@ def library(once):
     """By the name of a build."""
 
     def find(build):
-        source = once("library.c", linking.translate)
-        return once(f"{build}/libnnexec.so", lambda _: linking.link(source, build))
+        objects = object_file("call"), object_file(build)
+        name = f"{build}/libnnexec.so"
+        return once(name, lambda folder: linking.link_build(folder / build, build, *objects))
 
     return find
 

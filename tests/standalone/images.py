@@ -1,11 +1,7 @@
-"""Runs a model from Python and from its image, and compares the two. It needs no pytest.
-
-python -m tests.standalone.images BUILD RUNNER... -- MODEL...
-"""
+"""Runs a model from Python and from its image, and compares the two."""
 
 import math
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -14,7 +10,7 @@ import numpy as np
 import nnexec
 from nnexec._kernels.call import Run
 from nnexec.drivers.native import isa
-from nnexec.program.image import write_image
+from nnexec.program.image import Image
 
 MODELS = Path(__file__).absolute().parents[3] / "shared/models"
 
@@ -30,14 +26,29 @@ def run_recorded(compiled, inputs):
 
 
 def image_of(executable):
-    return write_image(executable, isa.load(isa.select()).function_numbers())
+    return Image([executable], [address for address, _ in isa.load(isa.select()).functions()])
+
+
+def file_of(executable):
+    """The image as run_image.c reads it."""
+    image, page = image_of(executable), 2**16
+    words, *links = image.records
+    ports = [
+        (port.space, port.offset, port.form.nbytes) if port else (0, 0, 0)
+        for port in (*executable.inputs, *executable.outputs)
+    ]
+    counts = [executable.space_count, len(executable.inputs), len(executable.outputs)]
+    header = [*image.programs, words.nbytes, executable.memory_bytes, *counts, *map(len, links)]
+    table = np.array([*header, *np.ravel(ports), *np.concatenate(links)], np.uint64)
+    parts = table.tobytes(), words.tobytes(), b"".join(image.constants())
+    return b"".join(each + bytes(-len(each) % page) for each in parts)
 
 
 def check_image(runner, compiled, inputs):
     """`runner` is a command, and `compiled` has two threads. Returns the executable."""
     executable, given, expected = run_recorded(compiled, inputs)
     with tempfile.NamedTemporaryFile() as file:
-        file.write(image_of(executable))
+        file.write(file_of(executable))
         file.flush()
         for threads in "12":
             command = [*runner, file.name, threads]
@@ -62,11 +73,3 @@ def check_model(runner, name):
         inputs = [_sample(operand, sign, rng) for operand in model.inputs]
         executable = check_image(runner, compiled, inputs)
     return executable
-
-
-if __name__ == "__main__":
-    _, build, *rest = sys.argv
-    assert isa.select() == build, isa.select()
-    for each in rest[rest.index("--") + 1 :]:
-        check_model(rest[: rest.index("--")], each)
-        print(f"{each} on {build}: its image gives the same bytes", flush=True)

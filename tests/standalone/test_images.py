@@ -4,7 +4,6 @@ A pointer that a kernel stores without `link` still holds this process's address
 """
 
 import ctypes
-import re
 import zlib
 from itertools import product
 
@@ -13,11 +12,11 @@ import pytest
 
 import nnexec
 from nnexec.drivers.native.isa import load
-from nnexec.program.image import Header, find_owners, write_image
+from nnexec.program.image import find_owners
 from tests.drivers.native.test_against_reference import OTHERS, PRODUCTS, TILED
 from tests.emulation.layers import layers
-from tests.standalone.images import check_image, check_model, image_of, run_recorded
-from tests.standalone.linking import KERNELS
+from tests.standalone.images import check_image, check_model, file_of, image_of, run_recorded
+from tests.standalone.linking import listed
 from tests.support import transformers
 from tests.support.checks import compiled
 from tests.support.layers import activations, conv_2d, random_inputs
@@ -97,7 +96,7 @@ def leaves(kind):
 
 def holds_an_address(executable):
     """Finds even a pointer that this run would not follow."""
-    words = np.frombuffer(image := image_of(executable), np.uint64, len(image) // 8)
+    words = np.frombuffer(image := file_of(executable), np.uint64, len(image) // 8)
     blocks = [block for owner in find_owners(executable) for block in owner.blocks]
     return any(((words >= start) & (words <= start + size)).any() for start, size in blocks)
 
@@ -118,8 +117,8 @@ def test_every_kernel(runner, isa):
         links = [*executable.describe_program()[2], *(k for o in owners for k in o.function_links)]
         functions.update(ctypes.c_size_t.from_address(link).value for link in links)
     assert {each.__name__ for each in leaves(build.Owner) - kinds} == set()
-    names = re.findall(r"<void\*>(\w+),", (KERNELS / "builds/functions.pxi").read_text())
-    assert [names[k] for at, k in build.function_numbers().items() if at not in functions] == []
+    numbered = zip(listed(), build.functions(), strict=True)
+    assert [name for name, (address, _) in numbered if address not in functions] == []
 
 
 def test_a_pointer_with_no_link_is_caught(runner):
@@ -137,13 +136,12 @@ def test_weights_lie_among_the_constants():
     layer = conv_2d(activations((1, 4, 4, 1024)), 1024)
     model = compiled(write(layer))
     image = image_of(run_recorded(model, random_inputs(layer))[0])
-    header = Header(*np.frombuffer(image, np.uint64, len(Header._fields)).tolist())
-    assert header.constants <= 2**16
-    assert len(image) - header.constants >= 2**20
+    assert image.records.words.nbytes <= 2**16
+    assert sum(map(len, image.constants())) == image.constant_bytes >= 2**20
 
 
 def test_a_step_that_needs_python_is_refused():
     model = compiled(write(Operator("NEG", [Tensor((1,))], [Tensor((1,))])), drivers=["reference"])
     executable = run_recorded(model, [np.ones(1, np.float32)])[0]
     with pytest.raises(nnexec.UnsupportedError, match="numpy_neg needs Python"):
-        write_image(executable, {})
+        image_of(executable)

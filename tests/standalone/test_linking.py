@@ -1,13 +1,15 @@
 """All that runs a program links into a library that has no Python in it."""
 
 import re
+import sys
+import sysconfig
 
 import pytest
 
 from nnexec.drivers.native.isa import BUILDS, is_installed
 from tests.standalone import linking
+from tests.standalone.linking import TABLE
 
-TABLE = linking.KERNELS / "builds/functions.pxi"
 # A KernelFunction, a RowsFunction or a BandRowFunction: the kinds that data may point to.
 _DEFINITION = r"^cdef [\w ]+ (\w+)\(\s*const void\* \w+,\s*(?:uint8_t\*\*|const BandRow\*) "
 
@@ -22,7 +24,7 @@ def pointed_to():
 
 
 def test_every_function_that_data_may_point_to_has_a_number():
-    assert sorted(re.findall(r"<void\*>(\w+),", TABLE.read_text())) == sorted(pointed_to())
+    assert sorted(linking.listed()) == sorted(pointed_to())
 
 
 @pytest.mark.parametrize("build", list(filter(is_installed, BUILDS)))
@@ -52,5 +54,7 @@ cdef public int nnexec_run() noexcept nogil:
 def test_what_needs_python_is_caught(tmp_path, body, complaint):
     source = tmp_path / "library.pyx"
     source.write_text(_ENTRIES.format(body))
+    linking.run(sys.executable, "-m", "cython", "-3", source)
+    flags = ["-O1", "-ffunction-sections", "-fdata-sections", f"-I{sysconfig.get_path('include')}"]
     with pytest.raises(AssertionError, match=complaint):
-        linking.check(linking.link(linking.translate(tmp_path, source), "generic"))
+        linking.check(linking.link(tmp_path, *flags, source.with_suffix(".c")))

@@ -30,8 +30,8 @@ class NativeDriver:
     name = "native"
     feature_level: int | None = None
 
-    def __init__(self) -> None:
-        self.isa = isa.select()
+    def __init__(self, build: str | None = None) -> None:
+        self.isa = build or isa.select()
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return NativeDriver, ()  # the other end may have another CPU

@@ -18,17 +18,23 @@ def is_installed(name: str) -> bool:
 
 
 def available() -> list[str]:
-    return [name for name in BUILDS if name in cpu.supported() and is_installed(name)]
+    supported = cpu.supported()
+    return [name for name in BUILDS if name in supported and is_installed(name)]
+
+
+def check(name: str, source: str) -> str:
+    """`source` says what named the build."""
+    if name not in available():
+        cause = "this CPU lacks" if name in BUILDS else "is not a build of the kernels"
+        cause = "was left out when nnexec was compiled" if name in cpu.supported() else cause
+        raise UnsupportedError(f"{source} {name!r}, which {cause}; choose from {available()}")
+    return name
 
 
 def select() -> str:
     """The build that NNEXEC_ISA names, or else the fastest that runs here."""
-    name = os.environ.get("NNEXEC_ISA") or available()[-1]
-    if name not in available():
-        cause = "this CPU lacks" if name in BUILDS else "is not a build of the kernels"
-        cause = "was left out when nnexec was compiled" if name in cpu.supported() else cause
-        raise UnsupportedError(f"NNEXEC_ISA is {name!r}, which {cause}; choose from {available()}")
-    return name
+    name = os.environ.get("NNEXEC_ISA")
+    return check(name, "NNEXEC_ISA is") if name else available()[-1]
 
 
 def load(name: str) -> ModuleType:

@@ -14,10 +14,10 @@ from nnexec.memory.pool import Location, Pool
 from nnexec.ops.definitions.control import same_kind
 from nnexec.ops.limits import check_tensor
 from nnexec.ops.node import Tensor
+from nnexec.program.plan import RUNTIME
 from nnexec.runtime.arguments import describe, spell
 from nnexec.runtime.compilation import Compilation
 from nnexec.runtime.nnapi.request import Dimensions, locate, merged, with_dimensions
-from nnexec.runtime.planning.subgraph import RUNTIME
 
 
 class Role(NamedTuple):
@@ -48,9 +48,8 @@ def _operand(role: Role) -> Operand:
 def _drivers(role: Role) -> list[Driver]:
     """Those that may read the input or write the output."""
     compilation, direction, position, _ = role
-    entry_points, is_input = compilation._entry_points, direction == "input"
-    subgraph = entry_points.model.main
-    index = entry_points.main_ends[not is_input][position]
+    recipe, is_input = compilation._entry_points.recipe, direction == "input"
+    subgraph, index = recipe.model.main, compilation._main.interface.indices[not is_input][position]
     uses = {
         k
         for k, operation in enumerate(subgraph.operations)
@@ -58,7 +57,7 @@ def _drivers(role: Role) -> list[Driver]:
     }
     steps = (step for step in compilation.steps if step.subgraph == 0)
     names = {step.driver for step in steps if not uses.isdisjoint(step.operations)}
-    return [driver for driver in entry_points.drivers if driver.name in names or RUNTIME in names]
+    return [driver for driver in recipe.drivers if driver.name in names or RUNTIME in names]
 
 
 def _allocator(roles: Iterable[Role]) -> Adapter | None:

@@ -22,8 +22,8 @@ from nnexec.errors import (
     out_of_memory,
 )
 from nnexec.graph import Array, Operand
-from nnexec.program.executable import Executable
 from nnexec.program.plan import Step
+from nnexec.program.runnable import Runnable
 from nnexec.runtime.arguments import describe
 from nnexec.runtime.compilation import Compilation
 from nnexec.runtime.entry_point import EntryPoint
@@ -61,7 +61,7 @@ class Execution:
     _shapes: Shapes | None = None
     _duration: float | None = None
     _record: dict[object, Any]
-    _match: tuple[Executable, list[Array], list[Array]] | None = None  # if arguments are plain
+    _match: tuple[Runnable, list[Array], list[Array]] | None = None  # if arguments are plain
 
     def __init__(
         self,
@@ -241,7 +241,7 @@ class Execution:
 
 def _plain_match(
     entry: EntryPoint, inputs: Sequence[object], outputs: Sequence[object]
-) -> tuple[Executable, list[Array], list[Array]] | None:
+) -> tuple[Runnable, list[Array], list[Array]] | None:
     """The plan whose ports the arguments match exactly, and arrays over them."""
     if type(inputs) is not list or type(outputs) is not list:
         return None

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from threading import RLock
 
+import nnexec.tflite.custom_operators  # noqa: F401, for a model that came in a pickle
 from nnexec.drivers.protocol import Driver, Options, Prepared
 from nnexec.graph import Array, Model
 from nnexec.ops.calls import check_nesting, expanded_size

@@ -103,7 +103,13 @@ class Segment:
         if plan:
             preview.executables.append(plan)
             shapes.update(zip(self.writes, (k.form.shape for k in plan.outputs), strict=False))
-        return plan.steps if plan else None
+        return list(plan.steps) if plan else None
+
+    def program(self, shapes: Shapes, forms: Forms) -> Executable:
+        """The plan for these, or the error that keeps it from being one. It has no `parameters`."""
+        plan = self._plan((shapes, forms if self.is_stateful else None), shapes, {}, forms)
+        with self._planner.lock:
+            return self._make_plan(shapes, {}, forms) if isinstance(plan, str) else plan
 
     def deferred(self) -> list[Step]:
         return [self._subgraph.step("deferred", [each.position for each in self._resolvers])]

@@ -1,9 +1,11 @@
 """What is known of a subgraph before any shapes are: its constants, variables and operations."""
 
+import warnings
 from collections.abc import Hashable, Iterable, Sequence
 
-from nnexec.arithmetic.overflow import warn_of_overflow
+from nnexec.arithmetic.overflow import overflow_risk
 from nnexec.drivers.protocol import Options
+from nnexec.errors import OverflowWarning
 from nnexec.graph import Lifetime, Model, OperandType
 from nnexec.ops.definitions.control import CALL_ONCE
 from nnexec.ops.definitions.randomness import RANDOM, generator_of
@@ -12,13 +14,12 @@ from nnexec.ops.definitions.variables import ASSIGN, READ
 from nnexec.ops.node import AnyNode, Node
 from nnexec.ops.resolution import Resolver, constant_tensors
 from nnexec.ops.rules import RULES
-from nnexec.program.plan import Step
+from nnexec.program.plan import RUNTIME, Step
 from nnexec.runtime.planning.composites import Expansion
 from nnexec.runtime.planning.folding import Derivation, Folder, parameters_of
 from nnexec.runtime.planning.gathering import gather_around
 from nnexec.runtime.planning.partition import Partitioner
 
-RUNTIME = "runtime"  # in place of a driver's name
 _STATEFUL = (READ, ASSIGN, CALL_ONCE, *TABLE_OPERATIONS)
 
 
@@ -72,7 +73,8 @@ class FoldedSubgraph:
         )
         if partitioner.has_devices and not self.has_state:
             self.resolvers = gather_around(self.resolvers, list(map(self.is_cut, self.resolvers)))
-        self._name = model.name + (f": subgraph {number}" if number else "")
+        self._model_name, self._place = model.name, f"subgraph {number}: " if number else ""
+        self.overflows: list[str] = []  # what it has warned of
         self._examined: set[Hashable] = set()
 
     def has_strings(self, indices: Iterable[int]) -> bool:
@@ -100,8 +102,10 @@ class FoldedSubgraph:
     def examine(self, nodes: Sequence[AnyNode]) -> None:
         """Warns of each operation once, however many plans hold it."""
         for node in nodes:
-            if (node.index, node.origin) not in self._examined:
-                warn_of_overflow(node, self._name)
+            if (node.index, node.origin) not in self._examined and (risk := overflow_risk(node)):
+                self.overflows.append(self._place + risk)
+                message = f"{self._model_name}: {self.overflows[-1]}"
+                warnings.warn(message, OverflowWarning, stacklevel=1)
         self._examined.update((node.index, node.origin) for node in nodes)
 
     def step_for(self, resolver: Resolver, name: str = "", driver: str = RUNTIME) -> Step:

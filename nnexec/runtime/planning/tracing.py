@@ -68,14 +68,18 @@ class Tracer:
             self._slices = LoopSlices(subgraph, tensors, trace.known, trace.guards, trace.spare)
 
     def add(self, resolver: Resolver) -> None:
-        if resolver in self.subgraph.on_strings:
-            raise control_flow.DynamicError
-        if resolver.operation.type in CALLS:
-            control_flow.inline(self, resolver)
-            return
-        nodes = self._slices.rewrite(resolver) if self._slices else None
-        if nodes is None:
-            nodes = self._resolve_with_known_values(resolver)
+        try:
+            if resolver in self.subgraph.on_strings:
+                raise control_flow.DynamicError
+            if resolver.operation.type in CALLS:
+                control_flow.inline(self, resolver)
+                return
+            nodes = self._slices.rewrite(resolver) if self._slices else None
+            if nodes is None:
+                nodes = self._resolve_with_known_values(resolver)
+        except control_flow.DynamicError as error:
+            error.args = error.args or (f"{self.place}{resolver}",)  # the innermost one's
+            raise
         if self._slices:
             self._slices.note(nodes)
         self.emit(nodes)

@@ -11,8 +11,8 @@ from nnexec.errors import ExecutionError, ModelError, NnexecError
 from nnexec.graph import Shape
 from nnexec.ops.definitions.control import CALL_ONCE, CASE
 from nnexec.ops.resolution import Resolver, format_shape
-from nnexec.program.executable import deadline_error, loop_error
 from nnexec.program.plan import Step
+from nnexec.program.runnable import deadline_error, loop_error
 from nnexec.runtime.planning.planner import Planner
 from nnexec.runtime.planning.segment import Buffers, Preview, Segment
 from nnexec.runtime.planning.subgraph import FoldedSubgraph

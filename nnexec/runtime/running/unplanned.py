@@ -11,7 +11,7 @@ from nnexec.graph import Array, Shape
 from nnexec.ops.limits import check_tensor
 from nnexec.ops.node import Tensor
 from nnexec.ops.resolution import Resolver, Tensors
-from nnexec.program.executable import deadline_error
+from nnexec.program.runnable import deadline_error
 from nnexec.runtime.planning.folding import compute
 from nnexec.runtime.planning.partition import UnclaimedError
 from nnexec.runtime.planning.planner import Planner

@@ -1,0 +1,1 @@
+"""The compilation cache. docs/deployment.md says what it promises."""
