@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Installs nnexec as users do, outside the checkout, and classifies the README's picture with it:
-# on the oldest Python at hand from a git URL, and on the newest from the sdist's wheel.
+# Installs nnexec as users do, outside the checkout, and classifies the README's picture with it and
+# with a library that it exports: on the oldest Python at hand from a git URL, and on the newest
+# from the sdist's wheel.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 work=$(mktemp -d)
@@ -18,6 +19,9 @@ classify() {
     "$1/bin/nnexec" run "$root"/examples/{digits.tflite,digit.png} \
         --labels "$root/examples/digits_labels.txt" | grep six
     test -f "$("$1/bin/nnexec" config --libdir)/libneuralnetworks.so"
+    "$1/bin/nnexec" export "$root/examples/digits.tflite" --output "$1/digits" --name digits
+    cc "$root/examples/classify.c" -I"$1/digits" "$1/digits/libdigits.a" -lm -pthread -o "$1/classify"
+    "$1/classify" | grep six
 }
 
 "${pythons[0]}" -m venv oldest

@@ -200,12 +200,12 @@ def test_of_listed_devices_the_cheapest_is_chosen(nn):
     assert [step.driver for step in compiled.steps] == ["native"]
 
 
-def test_a_compilation_changes_only_before_finish_and_is_used_only_after(nn):
+def test_a_compilation_changes_only_before_finish_and_is_used_only_after(nn, tmp_path):
     compilation = nn.compile(nn.model(addition()), "native", finish=False)
     changes = [
         lambda: nn.Compilation_setPreference(compilation, CODES["PREFER_LOW_POWER"]),
         lambda: nn.Compilation_setPriority(compilation, CODES["PRIORITY_HIGH"]),
-        lambda: nn.Compilation_setCaching(compilation, b"cache", bytes(32)),
+        lambda: nn.Compilation_setCaching(compilation, bytes(tmp_path), bytes(32)),
         lambda: nn.Compilation_setTimeout(compilation, 2**64 - 1),
         lambda: nn.Compilation_finish(compilation),
     ]
@@ -342,3 +342,23 @@ def test_what_needs_android_is_refused(nn):
         nn.Event_getSyncFenceFd(event, fd)
     nn.Event_free(event)
     assert fd[0] == -1
+
+
+@pytest.mark.parametrize("devices", [(), ("native",)])
+def test_a_compilation_is_cached_by_its_content_and_not_its_token(nn, tmp_path, devices):
+    folder, x, result = tmp_path / "é", np.float32([1, 2]), np.zeros(2, np.float32)
+    seen = []
+    for value in 3, 4, 3:
+        model = constant_addition(nn, 2)
+        nn.Model_setOperandValue(model, 1, np.float32([value, value]), 8)
+        nn.Model_finish(model)
+        compilation = nn.compile(model, *devices, finish=False)
+        nn.Compilation_setCaching(compilation, bytes(folder), bytes(32))
+        nn.Compilation_finish(compilation)
+        execution = nn.execution(compilation, [x], [result])
+        nn.Execution_compute(execution)
+        nn.Execution_free(execution)
+        nn.Compilation_free(compilation)
+        assert result.tolist() == [1 + value, 2 + value]
+        seen.append({each.stat().st_ino for each in folder.iterdir()})
+    assert seen[0] < seen[1] == seen[2]

@@ -18,7 +18,7 @@ unpack_root() {
     version=$(readlink "$root/usr/bin/python3")
     local install=("$python" -m pip install --quiet --target "$root/wheels" --only-binary :all:
         --python-version "${version#python}" --platform=manylinux{_2_28,_2_27,2014}_aarch64)
-    "${install[@]}" numpy flatbuffers ml_dtypes pillow pytest hypothesis
+    "${install[@]}" numpy flatbuffers ml_dtypes xxhash pillow pytest hypothesis
     # For the schema, with which the tests write files.
     "${install[@]}" --no-deps ai-edge-litert==2.4.1
     # Bytecode is portable, and quicker to write here if the versions are the same.

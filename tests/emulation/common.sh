@@ -19,7 +19,6 @@ small_models=(
     converted/cnn.int8_uio converted/{branch,gru_loop}.int8 public/{ad01_int8,kws_ref_model}
     modern/{bert.w4a8,bert.w8a16,yolo.w8a8}
 )
-image_models=(converted/{cnn.{f32,dynamic,int8,int16x8},{branch,gru_loop,lstm,streaming}.int8})
 large_models=(public/{mobilenet_v1_0.25_128_quant,pretrainedResnet_quant,vww_96_int8})
 digests=build/emulation/digests-$$.json
 unset PYTHONDONTWRITEBYTECODE NNEXEC_ISA

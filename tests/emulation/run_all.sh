@@ -15,6 +15,7 @@ old_x86() {
     check_models generic qemu-x86_64 -cpu Nehalem "$python"
     # Without the features that QEMU would warn that it lacks.
     check_models avx2 qemu-x86_64 -cpu Haswell-noTSX,-pcid,-x2apic,-tsc-deadline,-invpcid "$python"
+    "$python" -m pytest --quiet -p no:cacheprovider tests/exporting -k older_cpu
 }
 
 avxvnni() {
@@ -46,7 +47,7 @@ clang() (
         check_models "$build" env NNEXEC_ISA="$build" "$python"
     done
     test_kernels avx2 "$python"
-    CC=clang "$python" -m pytest --quiet -p no:cacheprovider tests/standalone
+    CC=clang "$python" -m pytest --quiet -p no:cacheprovider tests/standalone tests/exporting
 )
 
 if (($# == 0)); then

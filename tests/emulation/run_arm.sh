@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Cross-builds the ARM kernels, and tests each on an emulated core that chooses it: the kernels'
 # tests against the reference, and whole models against this machine's results. Each is
-# also linked with no Python, and runs images of programs.
+# also linked with no Python, and exports libraries that are run from C.
 # Needs an x86-64 Debian host on which nnexec is built.
 set -euo pipefail
 source "$(dirname "$0")/common.sh"
@@ -15,20 +15,21 @@ headers="-I$root/usr/include/$version -idirafter $root/usr/include"
 CC=aarch64-linux-gnu-gcc LDSHARED="aarch64-linux-gnu-gcc -shared" CFLAGS=$headers \
     _PYTHON_HOST_PLATFORM=linux-aarch64 SETUPTOOLS_EXT_SUFFIX=$suffix \
     build_extensions --build-lib build/arm64 --build-temp build/arm64/objects
-cp build/arm64/nnexec/_kernels/*"$suffix" nnexec/_kernels/
+cp build/arm64/nnexec/_kernels/*"${suffix%.so}".{so,o} nnexec/_kernels/
 
 "$python" -m tests.assembly.registers nnexec/_kernels/{neon,neondot}"$suffix"
 "$python" -m tests.assembly.arm_rates nnexec/_kernels/{neon,neondot}"$suffix"
-CC=aarch64-linux-gnu-gcc NM=aarch64-linux-gnu-nm CFLAGS=$headers \
-    "$python" -m tests.standalone.linking build/arm64/standalone neon neondot
+CC=aarch64-linux-gnu-gcc NM=aarch64-linux-gnu-nm \
+    "$python" -m tests.standalone.linking nnexec/_kernels/{call,neon,neondot}"${suffix%.so}.o"
 
 record_models "${small_models[@]}" "${large_models[@]}"
 for pair in cortex-a72:neon cortex-a76:neondot; do
     build=${pair#*:}
-    qemu=(qemu-aarch64 -L "$root" -cpu "${pair%:*}")
-    arm=(env PYTHONPATH="$root/wheels" "${qemu[@]}" "$root/usr/bin/python3")
+    arm=(env PYTHONPATH="$root/wheels" QEMU_LD_PREFIX="$root" QEMU_CPU="${pair%:*}"
+        qemu-aarch64 "$root/usr/bin/python3")
     check_models "$build" "${arm[@]}"
-    "${arm[@]}" -m tests.standalone.images "$build" \
-        "${qemu[@]}" "build/arm64/standalone/$build/run_image" -- "${image_models[@]}"
+    CC=aarch64-linux-gnu-gcc EMULATOR=qemu-aarch64 HYPOTHESIS_PROFILE=emulated \
+        "${arm[@]}" -m pytest --quiet -p no:cacheprovider tests/exporting/test_{models,state}.py \
+        -k 'not mobilenet and not generic'
     test_kernels "$build" "${arm[@]}"
 done

@@ -1,10 +1,14 @@
 """The examples do what their README says."""
 
+import os
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
+from PIL import Image
 
 import nnexec
 
@@ -32,6 +36,33 @@ def test_the_script_reads_a_six():
 
 def test_worker_processes_read_a_six():
     assert python("examples/score_folder.py examples").startswith("digit.png: six ")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="exporting needs Linux")
+def test_the_c_program_reads_a_six_where_there_is_no_python(tmp_path):
+    (commands,) = re.findall(
+        r"```sh\n(nnexec export.*?)```", (ROOT / "README.md").read_text(), re.S
+    )
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    script = f'nnexec() {{ "$PYTHON" -m nnexec "$@"; }}\n{commands}'
+    environment = os.environ | {"PYTHON": sys.executable}
+    subprocess.run(["sh", "-ec", script], cwd=tmp_path, env=environment, check=True)
+
+    program = (tmp_path / "build/classify").rename(tmp_path / "classify")
+    environment = {"PATH": "/nowhere", "PYTHONHOME": "/nowhere", "LD_DEBUG": "files"}
+    done = subprocess.run(program, env=environment, capture_output=True, text=True, check=True)
+    assert done.stdout.startswith("six (9")
+    loaded = set(re.findall(r"file=(lib\w+)", done.stderr))
+    assert loaded <= {"libc", "libm", "libpthread"}
+    assert not re.search(rb"Py_|PyObject|libpython", program.read_bytes())
+
+
+def test_the_c_program_holds_the_picture():
+    source = (ROOT / "examples/classify.c").read_text()
+    (listed,) = re.findall(r"pixels\[\w+\] = \{(.*?),\s*\}", source, re.S)
+    with Image.open(ROOT / "examples/digit.png") as picture:
+        reduced = np.asarray(picture.convert("L").reduce(32))
+    assert list(map(int, listed.split(","))) == reduced.ravel().tolist()
 
 
 def test_the_model_is_int8_throughout():

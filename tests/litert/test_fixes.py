@@ -33,7 +33,7 @@ def count_calls(monkeypatch, owner, name):
 @pytest.mark.parametrize("options", [{}, PRESERVE], ids=["recomputed", "preserved"])
 @pytest.mark.parametrize("name", ["mbconv.int8", "dyn_batch.int8", "branch.int8"])
 def test_every_intermediate_is_true(opened, oracle, name, options, monkeypatch):
-    compilations = count_calls(monkeypatch, engine, "compile")
+    compilations = count_calls(monkeypatch, engine, "compile_with")
     interpreter = opened(name, **options)
     details, inner = interpreter.get_input_details(), written(interpreter)
     for seed in range(2):

@@ -45,6 +45,12 @@ LINES = {
     "conform . cases.jsonl": [],
     "drivers": [],
 }
+if sys.platform == "linux":
+    LINES["export digits.tflite --output out --name digits"] = [
+        *("--shape 1,8,8,1", "--shape image=1,8,8,1", "--build generic --build generic"),
+        *("--loop-timeout 1", "--arithmetic accurate"),
+    ]
+    LINES["export colour.tflite --output out --name colour"] = ["--carry t0=t1"]
 DEFAULTS = {
     "run": {"--top": "5", "--threads": "1", "--arithmetic": "litert"},
     "bench": {"--seconds": "2", "--threads": "1", "--arithmetic": "litert"},

@@ -17,6 +17,7 @@ BASES = {
     "DeadlineError": [nnexec.ExecutionError],
     "OverflowWarning": [RuntimeWarning],
     "DriverWarning": [RuntimeWarning],
+    "CacheWarning": [RuntimeWarning],
 }
 # Their values count up from 0.
 CODES = """

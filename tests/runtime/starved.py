@@ -149,8 +149,9 @@ def pickling():
     with room(MIB):  # the variables are shared, not copied
         rebuild, arguments, state = model.__reduce__()
     assert (rebuild(*arguments).run(ONES)[0] == 1).all()
-    rebuild, arguments, _ = nnexec.compile(layer()).__reduce__()
-    assert (starve(partial(rebuild, *arguments)).run(ONES[None, :1024])[0] == 1024).all()
+    kind, (entry_points,), _ = nnexec.compile(layer()).__reduce__()
+    rebuild, arguments = entry_points.__reduce__()
+    assert (kind(starve(partial(rebuild, *arguments))).run(ONES[None, :1024])[0] == 1024).all()
     rebuild, arguments = state.values[0].__reduce__()
     assert (starve(partial(rebuild, *arguments)).array == 2).all()
     assert (pickle.loads(pickle.dumps(model)).run(ONES)[0] == 3).all()

@@ -70,7 +70,7 @@ def test_an_update_is_made_in_place():
 def test_without_carry_a_cache_is_only_copied_in_and_out():
     (executable,) = compiled(write_graphs(writer()))._entry_points.executables
     assert executable.inputs[0].space == executable.outputs[0].space
-    instructions = Assembler(executable.layout, Constants().buffer, 1).instructions
+    instructions = Assembler(executable.layout, Constants().buffer).instructions
     assert Opcode.COPY not in [each.opcode for each in instructions]
 
 

@@ -19,7 +19,7 @@ from tests.support.writer import Graph, Operator, Tensor, constant, write_graphs
 def instructions(compilation):
     """Those of the last program that was planned when compiling."""
     layout = compilation._entry_points.executables[-1].layout
-    return Assembler(layout, TensorBuffer.copy_of, 1).instructions
+    return Assembler(layout, TensorBuffer.copy_of).instructions
 
 
 def bytes_copied_in_loops(compilation):

@@ -59,5 +59,5 @@ def _among(node, listed):
 def install(monkeypatch, *drivers):
     """Registers the drivers, as their packages' entry points would."""
     loaded = {driver.name: Adapter(driver) for driver in drivers}
-    monkeypatch.setattr(registry, "_registered", lambda: dict.fromkeys(loaded, "a:package"))
+    monkeypatch.setattr(registry, "registered", lambda: dict.fromkeys(loaded, "a:package"))
     monkeypatch.setattr(registry, "_load", lambda name, _: loaded[name])
