@@ -33,6 +33,10 @@ def link(program, *options):
     return program
 
 
+def peak_bytes(program):
+    return 1024 * int(re.search(r"VmHWM:\s+(\d+)", run(program, "memory"))[1])
+
+
 def launch(program):
     assert os.waitpid(os.posix_spawn(program, [program], {}), 0)[1] == 0
 
@@ -86,10 +90,7 @@ def test_a_process(benchmark, note, shared, tmp_path, form):
     sections = re.findall(r"^(\.\S+) +(\d+)", run("size", "-A", tmp_path / "libnet.so"), re.M)
     sizes = {name: int(size) for name, size in sections}
     weights, whole = sizes[".rodata"], (tmp_path / "libnet.so").stat().st_size
-    peak, least = (
-        1024 * int(re.search(r"VmHWM:\s+(\d+)", run(each, "memory"))[1])
-        for each in (program, empty)
-    )
+    peak, least = (statistics.median(map(peak_bytes, [each] * 21)) for each in (program, empty))
     note(
         f"  code {sizes['.text'] / 1e3:.0f} kB, and the file less its weights "
         f"{(whole - weights) / 1e3:.0f} kB; resident {peak / 1e6:.2f} MB: weights "

@@ -34,7 +34,7 @@ else:
 _TIMED = """
 import sys, time, numpy
 path, cache, signature = sys.argv[1], sys.argv[2], sys.argv[3] or None
-inputs = {{name: numpy.zeros(*form) for name, form in {forms}.items()}}
+inputs = {{name: numpy.ones(*form) for name, form in {forms}.items()}}
 start = time.perf_counter()
 {program}
 print(time.perf_counter() - start)

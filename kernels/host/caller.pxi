@@ -1,7 +1,7 @@
 # The one way to run a model. `run`, executions, LiteRT's interpreter and the C library all end in
 # `Caller._invoke`.
 
-from threading import Lock
+from _thread import allocate_lock  # `threading` is slow to import
 
 from nnexec.errors import out_of_memory
 
@@ -74,7 +74,7 @@ cdef class Caller:
     def __init__(self, Selector main, State state, bint is_stateful):
         self._main, self._state = main, state
         if is_stateful:
-            self._lock = Lock()
+            self._lock = allocate_lock()
             self.acquire, self.release = self._lock.acquire, self._lock.release
 
     def run(self, /, *arrays, out=None, signature=None, **named):

@@ -6,6 +6,8 @@ cdef extern from "core/float_mode.h" nogil:
         pass
     void enter_default_mode(FloatMode* callers)
     void restore_mode(const FloatMode* callers)
+    void enter_kernel_mode(FloatMode* callers)
+    void leave_kernel_mode(const FloatMode* callers)
 
 
 @cython.final

@@ -7,9 +7,9 @@ cdef public void* open_threads "nnexec_PUBLISHED_SYMBOL_open_threads"(int count)
     cdef ThreadPool* pool = new_pool(count)
     cdef FloatMode callers
     if pool:
-        enter_default_mode(&callers)  # which the workers inherit
+        enter_kernel_mode(&callers)  # which the workers inherit
         start_workers(pool)
-        restore_mode(&callers)
+        leave_kernel_mode(&callers)
     return pool
 
 
@@ -24,11 +24,11 @@ cdef public int run_program "nnexec_PUBLISHED_SYMBOL_run_program"(
     cdef Status status = PAUSED
     cdef FloatMode callers
     cdef Walk walk
-    enter_default_mode(&callers)
+    enter_kernel_mode(&callers)
     walk.spaces, walk.pool, walk.loop_limit = spaces, <ThreadPool*>pool, loop_limit(loop_seconds)
     walk.deadline, walk.step_times, walk.is_timed = 0, NULL, False
     begin_walk(&walk)
     while status == PAUSED:
         status = resume_walk(<const Program*>program, &walk)
-    restore_mode(&callers)
+    leave_kernel_mode(&callers)
     return status

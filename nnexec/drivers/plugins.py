@@ -26,7 +26,8 @@ def _may_register(folder: str) -> bool:
         return False
     for entry in entries:
         if entry.lower().endswith((".dist-info", "egg-info")):
-            with suppress(OSError), open(f"{folder or '.'}/{entry}/entry_points.txt", "rb") as file:
+            path = f"{folder or '.'}/{entry}/entry_points.txt"
+            with suppress(OSError), open(path, "rb", buffering=0) as file:
                 if GROUP.encode() in file.read():
                     return True
     return False

@@ -1,14 +1,14 @@
 """Tensors that a file takes and returns, and that a context keeps between runs instead."""
 
-from typing import NamedTuple
-
+from nnexec.frozen import dataclass
 from nnexec.graph.operand import Operand
 
 Place = tuple[int, int]  # a subgraph, and an operand of it
 FIRST_KEY = -(2**32)  # keys count down from it. A file's handles are int32, so none can be one.
 
 
-class Carried(NamedTuple):
+@dataclass(frozen=True)
+class Carried:
     """It is a resource variable whose handle is `key`."""
 
     key: int

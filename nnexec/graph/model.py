@@ -1,10 +1,10 @@
 """Operations, subgraphs and models."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
+from nnexec.frozen import dataclass
 from nnexec.graph.operand import Operand
 
 if TYPE_CHECKING:
@@ -60,6 +60,10 @@ class Source(NamedTuple):
     variant: str = ""  # how the model differs from the one in the file
 
 
+class _NoSignatures(dict[str, SignatureDef]):
+    __hash__ = object.__hash__  # type: ignore[assignment]  # which lets it be a default
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """A network. Subgraph 0 is the main one.
@@ -71,7 +75,7 @@ class Model:
     subgraphs: tuple[Subgraph, ...]
     dialect: Dialect = Dialect.LITERT
     relaxed: bool = False
-    signatures: Mapping[str, SignatureDef] = field(default_factory=dict)
+    signatures: Mapping[str, SignatureDef] = _NoSignatures()
     _source: ClassVar[Source | None] = None  # no field, so that a changed copy has none
 
     def _made_from(self, source: Source) -> "Model":

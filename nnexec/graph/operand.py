@@ -1,15 +1,15 @@
 """Operands: their types, quantization and lifetimes."""
 
-from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from nnexec.frozen import dataclass
+
 Shape = tuple[int, ...]
+Array = np.ndarray[tuple[Any, ...], np.dtype[Any]]  # as NDArray, which is slow to import
 # None is an unknown dimension, or in place of the tuple an unknown rank. 0 is an empty axis.
 DeclaredShape = tuple[int | None, ...] | None
 
@@ -57,8 +57,11 @@ class OperandType(Enum):
 
     def __init__(self, label: str, element: type | str) -> None:
         self.label, self._element = label, element
-        self.dtype_name = element if isinstance(element, str) else np.dtype(element).name
         self.is_tensor = self._name_.startswith("TENSOR_")
+
+    @cached_property
+    def dtype_name(self) -> str:
+        return self._element if isinstance(self._element, str) else self.dtype.name
 
     @cached_property
     def dtype(self) -> np.dtype[Any]:
@@ -104,7 +107,7 @@ class Quantization:
         return self.axis is None and self.block is None
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Operand:
     """A constant's `value` is read-only: a copy, or a view into a pool. A scalar's shape is ().
 
@@ -119,13 +122,17 @@ class Operand:
     shape: DeclaredShape
     lifetime: Lifetime
     name: str = ""
-    quantization: Quantization | None = field(default=None, repr=False)
-    value: Array | None = field(default=None, repr=False)
-    subgraph: int | None = field(default=None, repr=False)  # indexes Model.subgraphs
-    shape_signature: DeclaredShape = field(default=None, repr=False)
-    bits: int = field(default=0, repr=False)
-    has_rank: bool = field(default=True, repr=False)
-    lack: str = field(default="", repr=False)
+    quantization: Quantization | None = None
+    value: Array | None = None
+    subgraph: int | None = None  # indexes Model.subgraphs
+    shape_signature: DeclaredShape = None
+    bits: int = 0
+    has_rank: bool = True
+    lack: str = ""
+
+    def __repr__(self) -> str:
+        shown = (f"{k}={getattr(self, k)!r}" for k in ("type", "shape", "lifetime", "name"))
+        return f"Operand({', '.join(shown)})"
 
     @property
     def label(self) -> str:

@@ -5,8 +5,8 @@ import numpy as np
 from nnexec._kernels.call import address
 from nnexec.errors import out_of_memory
 from nnexec.graph import Array
-from nnexec.memory.placement import ALIGNMENT
 
+ALIGNMENT = 64  # a cache line, and the widest vector
 # Kernels load whole vectors, so they may read up to this many bytes past a tensor's end.
 OVERREAD = 128
 

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-ALIGNMENT = 64  # a cache line, and the widest vector
+from nnexec.memory.allocation import ALIGNMENT
+
 _RETRIES = 16
 _GOOD_ENOUGH = 1.01
 # How many pairs of blocks may be live together before comparing them all costs too much.

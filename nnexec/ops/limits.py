@@ -1,11 +1,14 @@
 """Sizes past which a model is refused before any memory is claimed for it."""
 
 import math
-from dataclasses import dataclass, fields
 from numbers import Integral, Real
+from typing import TYPE_CHECKING
 
 from nnexec.errors import InputError, UnsupportedError
-from nnexec.ops.node import Tensor
+from nnexec.frozen import dataclass
+
+if TYPE_CHECKING:
+    from nnexec.ops.node import Tensor
 
 # No argument raises these.
 MAX_RANK = 32  # NumPy 1's
@@ -32,8 +35,8 @@ class Limits:
     cached_plans: int = 64
 
     def __post_init__(self) -> None:
-        for name in (each.name for each in fields(self)):
-            value, most = getattr(self, name), _CEILINGS.get(name, _MAX_SIZE)
+        for name, value in vars(self).items():
+            most = _CEILINGS.get(name, _MAX_SIZE)
             if name == "loop_seconds":
                 if value is not None and not (isinstance(value, Real) and float(value) >= 0):
                     raise InputError(f"{name} must be None, or 0 or more, not {value!r}")
@@ -46,7 +49,7 @@ class Limits:
             raise UnsupportedError(f"{fact.format(amount)}; the limit is {most} (Limits.{name})")
 
 
-DEFAULT_LIMITS = Limits()
+DEFAULT_LIMITS = object.__new__(Limits)  # the class has the values, so no method is generated
 
 
 def given_limits(limits: object) -> Limits:
@@ -66,7 +69,7 @@ def check_held_bytes(amount: int, limits: Limits) -> None:
     limits._check("arena_bytes", amount, fact)
 
 
-def check_tensor(tensor: Tensor, limits: Limits = DEFAULT_LIMITS) -> None:
+def check_tensor(tensor: "Tensor", limits: Limits = DEFAULT_LIMITS) -> None:
     # An empty axis must not hide huge ones.
     size = math.prod(filter(None, tensor.shape)) * tensor.dtype.itemsize
     if len(tensor.shape) > limits.rank:

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from nnexec.errors import UnsupportedError
-from nnexec.memory.allocation import OVERREAD
-from nnexec.memory.placement import ALIGNMENT, aligned
+from nnexec.memory.allocation import ALIGNMENT, OVERREAD
+from nnexec.memory.placement import aligned
 from nnexec.program.calls import kernel_calls
 from nnexec.program.executable import Executable
 from nnexec.program.records import WORD, Records

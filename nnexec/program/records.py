@@ -1,18 +1,19 @@
 """The part of an image that holds links, and how it gets its addresses back. See image.py."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from nnexec._kernels.call import address
+from nnexec.frozen import dataclass
 from nnexec.graph import Array
 from nnexec.memory.allocation import allocate
 
 WORD = 8  # the bytes of a link
 
 
-class Records(NamedTuple):
+@dataclass(frozen=True)
+class Records:
     """The other fields list the positions of those `words` that are links."""
 
     words: Array

@@ -1,7 +1,6 @@
 """Matches a call's arrays to the model's inputs and outputs, and says what is wrong with them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,6 @@ from nnexec._kernels.call import TensorBuffer
 from nnexec.errors import InputError
 from nnexec.graph import Array, DeclaredShape, Operand, OperandType
 from nnexec.ops.limits import Limits, check_tensor
-from nnexec.ops.node import Tensor
 
 _STRING_KINDS = "SUOT"  # of NumPy's dtypes
 
@@ -28,13 +26,19 @@ def describe(role: str, position: int | None, operand: Operand) -> str:
     return f"{role} {position} {operand.name!r}" if operand.name else f"{role} {position}"
 
 
+def with_shape(operand: Operand, shape: DeclaredShape) -> Operand:
+    from dataclasses import replace
+
+    return replace(operand, shape=shape)
+
+
 def as_accepted(operand: Operand) -> Operand:
     """A file's input, with None at the dimensions that may vary."""
     signature, shape = operand.shape_signature, operand.shape
     if signature is None or shape is None or len(signature) != len(shape):
         return operand
     sizes = zip(signature, shape, strict=True)
-    return replace(operand, shape=tuple(None if free is None else size for free, size in sizes))
+    return with_shape(operand, tuple(None if free is None else size for free, size in sizes))
 
 
 def _as_bytes(item: object) -> bytes:
@@ -75,6 +79,8 @@ def as_buffer(
     index: int, operand: Operand, array: Array, limits: Limits, what: str
 ) -> TensorBuffer:
     """A copy of `as_held`."""
+    from nnexec.ops.node import Tensor
+
     check_tensor(Tensor(index, operand, array.shape), limits)  # before it is copied
     return TensorBuffer.copy_of(as_held(operand, array, what), operand.dtype)
 

@@ -1,8 +1,8 @@
 """The ways into a compiled model: its main subgraph, and each of a file's signatures."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,18 +16,19 @@ from nnexec._kernels.call import (
     TensorBuffer,
 )
 from nnexec.errors import ExecutionError, InputError, ModelError
+from nnexec.frozen import dataclass
 from nnexec.graph import Array, DeclaredShape, Operand, Shape
 from nnexec.ops.limits import Limits
 from nnexec.ops.rules import Rules
 from nnexec.program.runnable import Runnable
-from nnexec.runtime.arguments import arrange_inputs, as_buffer, check_outputs
-from nnexec.runtime.outputs import Output, deliver
+from nnexec.runtime.arguments import arrange_inputs, as_buffer, check_outputs, with_shape
 
 if TYPE_CHECKING:
     from nnexec.program.plan import Step
 
 
-class Interface(NamedTuple):
+@dataclass(frozen=True)
+class Interface:
     """What an entry point takes and gives, as the model declares it."""
 
     indices: tuple[Sequence[int], Sequence[int]]  # of the inputs' and the outputs' operands
@@ -55,22 +56,27 @@ class EntryPoint(Selector):
 
     def __init__(self, interface: Interface, table: PlanTable, arenas: Arenas) -> None:
         self.interface, self.is_fixed = interface, interface.is_fixed
-        self.inputs, self.outputs = interface.inputs, interface.outputs
-        self.rules, self.limits = interface.rules, interface.limits
+        self.inputs, self.rules, self.limits = interface.inputs, interface.rules, interface.limits
         seconds = self.limits.loop_seconds
         seconds = self.rules.loop_seconds if seconds is None else seconds
         is_narrow = any(each.bits for each in self.inputs)  # then `evaluate` must check the values
         super().__init__(PlanTable(False) if is_narrow else table, arenas, seconds)
-
         self.declared_plan = self.plan_for(interface.stored_shapes)
-        # With control flow, a shape that these inputs usually give is no promise.
-        self._declared_outputs = None
-        if self.declared_plan and interface.is_straight:
-            ports = zip(self.outputs, self.declared_plan.outputs, strict=True)
-            self._declared_outputs = [replace(each, shape=port.form.shape) for each, port in ports]
-        if not self.rules.declared_shapes_bind:
-            unknown = [replace(each, shape=None) for each in self.outputs]
-            self.outputs = (self.is_fixed and self._declared_outputs) or unknown
+
+    @cached_property
+    def outputs(self) -> list[Operand]:
+        declared = self.interface.outputs
+        if self.rules.declared_shapes_bind:
+            return declared
+        return (self.is_fixed and self._declared_outputs) or [with_shape(k, None) for k in declared]
+
+    @cached_property
+    def _declared_outputs(self) -> list[Operand] | None:
+        """With control flow, a shape that the declared inputs usually give is no promise."""
+        if not (self.declared_plan and self.interface.is_straight):
+            return None
+        ports = zip(self.interface.outputs, self.declared_plan.outputs, strict=True)
+        return [with_shape(each, port.form.shape) for each, port in ports]
 
     def infer_shapes(self, inputs: Sequence[Shape], forms: frozenset[Any]) -> dict[int, Shape]:
         """Plans for these inputs, and variables of these forms. Returns the operands' shapes that
@@ -119,6 +125,8 @@ class EntryPoint(Selector):
             return [each.copy() for each in results]
         if not isinstance(targets, list):
             return targets(results)
+        from nnexec.runtime.outputs import Output, deliver
+
         deliver(list(map(Output, checked, self.outputs)), [each.array for each in results])
         return checked
 

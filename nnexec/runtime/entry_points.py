@@ -1,16 +1,14 @@
 """All of a compiled model but the values of its variables. A compilation's contexts share it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from nnexec._kernels.call import Arenas, State, TensorBuffer, Threads
-from nnexec.arithmetic.quantization import spread
 from nnexec.errors import guard_memory
-from nnexec.graph import Operand
+from nnexec.graph import Array, Operand
 from nnexec.graph.carried import Carried
-from nnexec.memory.allocation import allocate
 from nnexec.runtime.entry_point import EntryPoint
 
 if TYPE_CHECKING:
@@ -27,7 +25,9 @@ class EntryPoints:
     isa: str | None
     arena_bytes: int
 
-    def __init__(self, threads: int, carried: Iterable[Carried]) -> None:
+    def __init__(
+        self, threads: int, carried: Iterable[Carried], allocate: Callable[[int], Array]
+    ) -> None:
         self.arenas = Arenas(Threads(threads), allocate)
         self.carried = {each.name: each for each in carried}
 
@@ -53,6 +53,8 @@ class EntryPoints:
 def _real_zeros(operand: Operand) -> TensorBuffer:
     buffer, by = TensorBuffer.zeros(operand.dtype, operand.fixed_shape), operand.quantization
     if by and (by.zero_point or by.zero_points is not None):
+        from nnexec.arithmetic.quantization import spread
+
         shape, _, zero_points = spread(by, operand.fixed_shape)
         buffer.array.reshape(shape)[...] = zero_points.astype(np.int64)
     return buffer

@@ -11,6 +11,7 @@ from nnexec.drivers.protocol import Driver, Options
 from nnexec.drivers.reference import ReferenceDriver
 from nnexec.errors import guard_memory, naming
 from nnexec.graph import Dialect, Model, Shape
+from nnexec.memory.allocation import allocate
 from nnexec.memory.subbyte import is_packed, unpacked
 from nnexec.ops.limits import check_tensor
 from nnexec.ops.node import Tensor
@@ -82,7 +83,7 @@ class PlannedEntryPoints(EntryPoints):
         if _shows_packed_weights(recipe):
             recipe = recipe._replace(model=unpacked(recipe.model))
         self.recipe = model, kept, drivers, options = recipe
-        super().__init__(options.threads, options.carried)
+        super().__init__(options.threads, options.carried, allocate)
         self.planner = planner = Planner(model, drivers, options)
         self._schedules = Schedules(planner)
         self._by_signature: dict[str, PlannedEntryPoint] = {}

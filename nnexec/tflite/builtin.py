@@ -7,7 +7,7 @@ from nnexec.errors import UnsupportedError
 from nnexec.ops.node import Activation
 from nnexec.tflite.codes import OPERATORS
 from nnexec.tflite.flatbuffer import Table
-from nnexec.tflite.schema import TABLES
+from nnexec.tflite.schema import layout
 from nnexec.tflite.tensors import Parameter
 
 Named = dict[str, Parameter]
@@ -31,7 +31,7 @@ def builtin_name(entry: Table) -> str:
 
 def own_options(operator: Table, kind: str) -> Table | None:
     """None if the operator has no options, or those of another kind."""
-    _, union, code = TABLES[kind]
+    _, union, code = layout(kind)
     return operator.member(union, kind) if getattr(operator, f"{union}_type") == code else None
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from nnexec.errors import ModelError
 from nnexec.graph import Array
-from nnexec.tflite.schema import TABLES
+from nnexec.tflite.schema import layout
 
 _CODES = dict(
     zip(["bool", "i8", "u8", "u16", "i32", "u32", "i64", "u64", "f32"], "?bBHiIqQf", strict=True)
@@ -69,7 +69,7 @@ class Table:
     __slots__ = ("fields", "file", "offsets", "position")
 
     def __init__(self, file: File, position: int, kind: str) -> None:
-        self.file, self.position, self.fields = file, position, TABLES[kind].fields
+        self.file, self.position, self.fields = file, position, layout(kind).fields
         self.offsets = file.vtable(position - _INT32.unpack_from(file.content, position)[0])
 
     def __getattr__(self, name: str) -> Any:

@@ -18,7 +18,7 @@ from nnexec.ops.validation import data_inputs, file_form
 from nnexec.tflite.codes import TensorType
 from nnexec.tflite.flatbuffer import Table
 from nnexec.tflite.operators import BUILTINS
-from nnexec.tflite.schema import TABLES
+from nnexec.tflite.schema import layout
 
 # For each result, its type or the position of the input whose type it takes. None leaves it alone,
 # and the last stands for any further results.
@@ -77,7 +77,7 @@ def retype_by_option(operands: list[Operand], name: str, operator: Table) -> Non
     if name not in _BY_OPTION:
         return
     builtin = BUILTINS[name]
-    if operator.builtin_options_type != TABLES[builtin.options].code:
+    if operator.builtin_options_type != layout(builtin.options).code:
         return
     options = operator.member("builtin_options", builtin.options)
     code = builtin.read(options)["output_type"] if options else None

@@ -9,6 +9,7 @@ and that an operator reads every other field of its options.
 """
 
 import re
+from functools import cache
 from typing import NamedTuple
 
 _STRUCTURE = """
@@ -158,8 +159,15 @@ def _layouts(text: str, union: str = "") -> dict[str, Layout]:
     return layouts
 
 
-TABLES = (
-    _layouts(_STRUCTURE)
-    | _layouts(_OPTIONS, "builtin_options")
-    | _layouts(_OPTIONS_2, "builtin_options_2")
-)
+_STRUCTURE_LAYOUTS = _layouts(_STRUCTURE)
+
+
+@cache
+def tables() -> dict[str, Layout]:
+    options = _layouts(_OPTIONS, "builtin_options") | _layouts(_OPTIONS_2, "builtin_options_2")
+    return _STRUCTURE_LAYOUTS | options
+
+
+def layout(table: str) -> Layout:
+    """A warm start wants no options, and so does not parse them."""
+    return _STRUCTURE_LAYOUTS.get(table) or tables()[table]

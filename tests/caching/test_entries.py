@@ -244,6 +244,7 @@ def test_a_warm_start_imports_no_planner_and_maps_the_weights(process, cache):
     cold, warm = (process(report.replace("MAPS", repr(maps))).communicate()[0] for _ in range(2))
     for module in "ops.definitions", "runtime.planning", "tflite.reader", "drivers.reference":
         assert (f"nnexec.{module}" in cold, f"nnexec.{module}" in warm) == (True, False)
+    assert "dataclasses" not in warm.split()
     if sys.platform == "linux":
         (line,) = (each for each in warm.splitlines() if str(entries(cache)[0]) in each)
         assert line.split()[1] == "r--s"

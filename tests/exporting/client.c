@@ -1,5 +1,6 @@
-/* Uses three libraries at once, rightly and wrongly. test_linking.py exports them: `sum` adds its
- * input to a total that starts at {10, 20}, and `digits` and `twin` are one model. */
+/* Uses four libraries at once, rightly and wrongly. test_linking.py exports them: `sum` adds its
+ * input to a total that starts at {10, 20}, `thirds` divides by 3, and `digits` and `twin` are one
+ * model. */
 #define _GNU_SOURCE
 #include <fenv.h>
 #include <pthread.h>
@@ -13,6 +14,7 @@
 
 #include "digits.h"
 #include "sum.h"
+#include "thirds.h"
 #include "twin.h"
 
 #define CHECK(holds) \
@@ -74,6 +76,23 @@ static void check_child(twin_context *context) {
     CHECK(wait(&status) > 0 && status == 0);
 }
 
+/* The caller's mode changes no result, not even on workers that start in it, and is restored. */
+static void check_rounding(void) {
+    static float ones[thirds_INPUT_0_BYTES / 4], results[thirds_OUTPUT_0_BYTES / 4];
+    volatile float one = 1;
+    thirds_context *context;
+    for (size_t k = 0; k < sizeof ones / 4; k++) ones[k] = 1;
+    fesetround(FE_DOWNWARD);
+    CHECK(thirds_create(2, &context) == thirds_OK);
+    for (int run = 0; run < 10; run++) {
+        CHECK(thirds_run(context, (const void *[]){ones}, (void *[]){results}) == thirds_OK);
+        for (size_t k = 0; k < sizeof results / 4; k++) CHECK(results[k] == 0x1.555556p-2f);
+    }
+    CHECK(one / 3 == 0x1.555554p-2f);
+    fesetround(FE_TONEAREST);
+    thirds_free(context);
+}
+
 int main(void) {
     sum_context *one, *other;
     digits_context *digits;
@@ -87,10 +106,7 @@ int main(void) {
     sum_reset(one);
     CHECK(add(one) == 11 && add(other) == 12);
 
-    fesetround(FE_UPWARD);
-    classify(twin);
-    CHECK(fegetround() == FE_UPWARD);
-    fesetround(FE_TONEAREST);
+    check_rounding();
     check_child(twin);
 
     pthread_t threads[3];

@@ -14,7 +14,7 @@ import nnexec
 from nnexec.drivers.native import isa
 from tests.runtime.test_state import accumulator
 from tests.standalone.linking import compiler, run, symbols_of
-from tests.support.writer import Graph, Operator, Tensor, write, write_graphs
+from tests.support.writer import Graph, Operator, Tensor, constant, write, write_graphs
 
 DIGITS = Path(__file__).parents[2] / "examples/digits.tflite"
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
@@ -40,55 +40,62 @@ def build(folder, source, *arguments):
 
 
 @pytest.fixture(scope="module")
-def pair(tmp_path_factory):
-    """Two libraries with the same kernels, in one folder."""
+def exported(tmp_path_factory):
+    """The libraries that client.c uses."""
     folder = tmp_path_factory.mktemp("pair")
     nnexec.export(nnexec.load(accumulator()), folder, "sum")
+    third = Operator("DIV", [Tensor((2**18,)), constant(3, np.float32)], [Tensor((2**18,))])
+    nnexec.export(nnexec.load(write(third)), folder, "thirds")
     nnexec.export(nnexec.load(DIGITS), folder, "digits")
     nnexec.export(nnexec.load(DIGITS), folder, "twin", builds=isa.available())
     return folder
 
 
 @pytest.mark.parametrize("form", ["archives", "shared", "static"])
-def test_libraries_link_into_one_program(pair, form):
-    names = "sum", "digits", "twin"
-    libraries = [f"-L{pair}", f"-Wl,-rpath,{pair}", *(f"-l{name}" for name in names)]
+def test_libraries_link_into_one_program(exported, form):
+    names = "sum", "thirds", "digits", "twin"
+    libraries = [f"-L{exported}", f"-Wl,-rpath,{exported}", *(f"-l{name}" for name in names)]
     if form != "shared":
-        libraries = [*(pair / f"lib{name}.a" for name in names), *["-static"][: form == "static"]]
-    program = build(pair, Path(__file__).with_name("client.c"), [*libraries, "-lm", "-pthread"])
+        libraries = [
+            *(exported / f"lib{name}.a" for name in names),
+            *["-static"][: form == "static"],
+        ]
+    program = build(exported, Path(__file__).with_name("client.c"), [*libraries, "-lm", "-pthread"])
     assert run(program) == "all is well\n"
 
 
-def test_only_the_public_functions_are_visible_and_only_the_c_library_is_needed(pair):
+def test_only_the_public_functions_are_visible_and_only_the_c_library_is_needed(exported):
     verbs = "create", "run", "run_serving_default", "reset", "free", "error"
     public = {f"digits_{verb}" for verb in verbs}
-    assert symbols_of(pair / "libdigits.so", "--dynamic", "--defined-only").keys() == public
-    needed = re.findall(r"NEEDED.*\[(\w+)", run("readelf", "-d", pair / "libdigits.so"))
+    assert symbols_of(exported / "libdigits.so", "--dynamic", "--defined-only").keys() == public
+    needed = re.findall(r"NEEDED.*\[(\w+)", run("readelf", "-d", exported / "libdigits.so"))
     assert {"libc"} <= set(needed) <= {"libc", "libm", "libpthread", "ld"}
-    assert not [name for name in symbols_of(pair / "libdigits.a") if re.match("_?Py", name)]
-    assert not re.search("GNU_STACK.*E |TEXTREL", run("readelf", "-lWd", pair / "libdigits.so"))
+    assert not [name for name in symbols_of(exported / "libdigits.a") if re.match("_?Py", name)]
+    assert not re.search("GNU_STACK.*E |TEXTREL", run("readelf", "-lWd", exported / "libdigits.so"))
 
 
-def test_unused_kernels_are_left_out(pair):
+def test_unused_kernels_are_left_out(exported):
     def kernels(name):
-        return {each for each in symbols_of(pair / f"lib{name}.so") if each.startswith("__pyx_f")}
+        return {
+            each for each in symbols_of(exported / f"lib{name}.so") if each.startswith("__pyx_f")
+        }
 
     assert [each for each in kernels("digits") if "softmax" in each]
     assert not [each for each in kernels("sum") if "softmax" in each]
 
 
-def test_the_same_model_gives_the_same_files(pair, tmp_path):
+def test_the_same_model_gives_the_same_files(exported, tmp_path):
     script = f"import nnexec as n; n.export(n.load({str(DIGITS)!r}), {str(tmp_path)!r}, 'digits')"
     run(sys.executable, "-c", script)
     for path in tmp_path.iterdir():
-        assert path.read_bytes() == (pair / path.name).read_bytes(), path.name
+        assert path.read_bytes() == (exported / path.name).read_bytes(), path.name
     assert len(os.listdir(tmp_path)) == 4
 
 
-def test_pkg_config_finds_a_folder_that_has_moved(pair, tmp_path):
+def test_pkg_config_finds_a_folder_that_has_moved(exported, tmp_path):
     if not shutil.which("pkg-config"):
         pytest.skip("pkg-config is not installed")
-    moved = shutil.copytree(pair, tmp_path / "moved")
+    moved = shutil.copytree(exported, tmp_path / "moved")
     flags = run("pkg-config", "--cflags", "--libs", "--static", moved / "sum.pc").split()
     source = "#include <sum.h>\nint main(void) { return !sum_error(0); }\n"
     run(build(tmp_path, source, ["-static", *flags]))

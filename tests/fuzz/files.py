@@ -11,12 +11,12 @@ import nnexec
 from nnexec.memory.subbyte import is_packed
 from nnexec.runtime.signatures import ends
 from nnexec.tflite.flatbuffer import SCALARS, VECTORS, Table
-from nnexec.tflite.schema import TABLES
+from nnexec.tflite.schema import tables
 from tests.fuzz import values
 from tests.fuzz.trial import LIMITS, filled
 
 _INT32 = np.dtype("i4")
-_OPTIONS = {id(each.fields) for each in TABLES.values() if each.union}
+_OPTIONS = {id(each.fields) for each in tables().values() if each.union}
 
 
 @functools.cache

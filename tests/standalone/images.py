@@ -32,7 +32,7 @@ def image_of(executable):
 def file_of(executable):
     """The image as run_image.c reads it."""
     image, page = image_of(executable), 2**16
-    words, *links = image.records
+    words, *links = vars(image.records).values()
     ports = [
         (port.space, port.offset, port.form.nbytes) if port else (0, 0, 0)
         for port in (*executable.inputs, *executable.outputs)

@@ -16,9 +16,10 @@ from nnexec.tflite.builtin import Builtin
 from nnexec.tflite.codes import OPERATORS, VERSIONS, Details, TensorType
 from nnexec.tflite.flatbuffer import SCALARS, VECTORS, File, Table
 from nnexec.tflite.operators import BUILTINS, EMPTY_TABLE
-from nnexec.tflite.schema import TABLES
+from nnexec.tflite.schema import tables
 from tests.support.writer import Operator, Tensor, constant, options_table, subbyte, write
 
+TABLES = tables()
 OTHER_SPEC = bytes(flexbuffers.Dumps({"spec": "other"}))
 SUPPORTED = [
     name for name in OPERATORS.values() if file_form(BUILTINS.get(name, Builtin()).entry or name)

@@ -4,17 +4,16 @@ A file ends with a checksum of its key and its content. So one test finds every 
 truncated or damaged.
 """
 
-import fcntl
 import mmap
 import os
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 
 from xxhash import xxh3_128
 
-from nnexec.memory.mapping import MappedFile
+from nnexec.memory.mapping import HUGE_PAGE, MappedFile
 
 _CHECKSUM_BYTES = 16
 _AS_IT_IS = os.O_NOFOLLOW | os.O_NONBLOCK  # a link is not followed, and a pipe not waited for
@@ -27,6 +26,20 @@ def _distrust(status: os.stat_result) -> str | None:
     if status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
         return "others can write to it"
     return None
+
+
+def _in_huge_pages(pieces: Iterable[bytes | memoryview]) -> Iterator[bytearray]:
+    """Linux keeps a file in pages as large as its writes were, and those are far quicker to map."""
+    page = bytearray()
+    for piece in (memoryview(each) for each in pieces):
+        while piece:
+            room = HUGE_PAGE - len(page)
+            page += piece[:room]
+            piece = piece[room:]
+            if len(page) == HUGE_PAGE:
+                yield page
+                page = bytearray()
+    yield page
 
 
 class Folder:
@@ -69,6 +82,8 @@ class Folder:
         Each name has one draft, which its writer locks. So the next writer takes over what a killed
         one has left, and drafts never pile up.
         """
+        import fcntl
+
         draft, folder = f"{name}.draft", self._folder
         with open(self._open(draft, os.O_WRONLY | os.O_CREAT | _AS_IT_IS), "wb") as file:
             try:
@@ -81,9 +96,9 @@ class Folder:
             try:
                 file.truncate(0)
                 checksum = xxh3_128(key.encode())
-                for piece in pieces:
-                    checksum.update(piece)
-                    file.write(piece)
+                for page in _in_huge_pages(pieces):
+                    checksum.update(page)
+                    file.write(page)
                 file.write(checksum.digest())
                 file.flush()
                 os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)

@@ -11,6 +11,7 @@ from xxhash import xxh3_128_hexdigest
 
 from nnexec.drivers import plugins
 from nnexec.graph import Model
+from nnexec.ops.limits import Limits
 from nnexec.runtime.caching.folder import Folder
 from nnexec.runtime.settings import Settings
 
@@ -23,12 +24,14 @@ def release() -> str:
     """Any change to nnexec's own files makes another, as it may change what an entry holds."""
     found, folders = [], [_PACKAGE]
     for folder in folders:
-        for each in os.scandir(folder):
+        descriptor = os.open(folder, os.O_RDONLY)  # so that no path is looked up again
+        for each in os.scandir(descriptor):
             if each.name.endswith((".py", ".so")):
                 status = each.stat()  # in whole seconds, which is what archives keep
-                found.append((each.path, status.st_size, int(status.st_mtime)))
+                found.append(status.st_size << 32 ^ int(status.st_mtime))
             elif each.is_dir() and each.name != "__pycache__":
-                folders.append(each.path)
+                folders.append(f"{folder}/{each.name}")
+        os.close(descriptor)
     return xxh3_128_hexdigest(ascii((np.__version__, sorted(found))).encode())
 
 
@@ -65,5 +68,7 @@ def name_and_key(model: Model, digest: str, settings: Settings) -> tuple[str, st
     the package's path, so that two environments can share a folder."""
     others = plugins.registered() if settings.drivers is None else None
     variant = model._source and model._source.variant
-    described = ascii((_PACKAGE, digest, variant, tuple(settings), others))
+    limits = [getattr(settings.limits, name) for name in Limits.__annotations__]
+    options = settings._asdict() | {"limits": limits}
+    described = ascii((_PACKAGE, digest, variant, options, others))
     return f"{xxh3_128_hexdigest(described.encode())}.nnexec", described + release()

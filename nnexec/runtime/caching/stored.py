@@ -5,10 +5,10 @@ An entry is an image's constants, a pickled `Contents`, and then the length of t
 
 import pickle
 import warnings
+from _thread import RLock
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
-from threading import RLock
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -25,14 +25,15 @@ from nnexec._kernels.call import (
 )
 from nnexec.drivers.native import isa
 from nnexec.errors import OverflowWarning, naming
+from nnexec.frozen import dataclass
 from nnexec.graph import Array, Model, Operand, Shape
 from nnexec.graph.carried import Carried
+from nnexec.memory.mapping import allocate_promptly
 from nnexec.program.records import Records
 from nnexec.program.runnable import Runnable
 from nnexec.runtime.entry_point import EntryPoint, Interface
 from nnexec.runtime.entry_points import EntryPoints
 from nnexec.runtime.settings import Settings
-from nnexec.runtime.signatures import find_signature
 
 if TYPE_CHECKING:
     from nnexec.program.calls import Call
@@ -43,7 +44,8 @@ LENGTH_BYTES = 8
 Forms = frozenset[Any]
 
 
-class SavedProgram(NamedTuple):
+@dataclass(frozen=True)
+class SavedProgram:
     offset: int  # of its Program, in the records
     ports: tuple[
         list[Port | None], list[Port], list[Hashable], list[Hashable], Forms | None, Forms | None
@@ -51,13 +53,15 @@ class SavedProgram(NamedTuple):
     is_guess: bool
 
 
-class SavedEntryPoint(NamedTuple):
+@dataclass(frozen=True)
+class SavedEntryPoint:
     interface: Interface
     is_stateful: bool
     plans: dict[Any, int]  # as in its PlanTable, but with the programs' numbers
 
 
-class Details(NamedTuple):
+@dataclass(frozen=True)
+class Details:
     """What no run needs until it fails or is profiled. Steps have lost their kernels and values."""
 
     steps: list[Sequence["Step"]]  # of each program
@@ -65,7 +69,8 @@ class Details(NamedTuple):
     entry_steps: dict[str | None, Sequence["Step"]]
 
 
-class Contents(NamedTuple):
+@dataclass(frozen=True)
+class Contents:
     records: Records
     programs: list[SavedProgram]
     entries: dict[str | None, SavedEntryPoint]
@@ -177,7 +182,7 @@ class StoredEntryPoints(EntryPoints):
     def __init__(self, entry: memoryview, model: Model, settings: Settings) -> None:
         start = int.from_bytes(entry[-LENGTH_BYTES:], "little")
         contents: Contents = pickle.loads(entry[start:-LENGTH_BYTES])
-        super().__init__(settings.threads, contents.carried)
+        super().__init__(settings.threads, contents.carried, allocate_promptly)
         self.variables, self.is_stateful = contents.variables, contents.is_stateful
         self.isa, self.arena_bytes = settings.build, contents.arena_bytes
         self._model, self._planner = model, _Planner(model, settings)
@@ -188,11 +193,11 @@ class StoredEntryPoints(EntryPoints):
             for number, saved in enumerate(contents.programs)
         ]
         self._entries: dict[object, EntryPoint] = {}
-        for name, (interface, is_stateful, plans) in contents.entries.items():
-            table = PlanTable(is_stateful)
-            table.plans.update({key: programs[number] for key, number in plans.items()})
+        for name, saved in contents.entries.items():
+            table = PlanTable(saved.is_stateful)
+            table.plans.update({key: programs[number] for key, number in saved.plans.items()})
             self._entries[name] = StoredEntryPoint(
-                name, interface, table, self.arenas, image, self._planner
+                name, saved.interface, table, self.arenas, image, self._planner
             )
         self.main = self._entries[None]
         model._learn_ends(*contents.ends)
@@ -211,5 +216,7 @@ class StoredEntryPoints(EntryPoints):
 
     def find(self, name: object) -> EntryPoint:
         if not (name is None or (isinstance(name, str) and name in self._entries)):
+            from nnexec.runtime.signatures import find_signature
+
             find_signature(self._model, name)  # which says what is wrong
         return self._entries[name]
