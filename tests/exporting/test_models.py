@@ -10,6 +10,7 @@ import nnexec
 from nnexec.drivers.native.isa import available
 from nnexec.runtime.signatures import ends
 from tests.exporting.libraries import Call, sample_calls
+from tests.support.samples import case_arrays
 from tests.test_wholly_native import NAMES
 
 pytestmark = pytest.mark.filterwarnings("ignore::nnexec.OverflowWarning")
@@ -58,6 +59,12 @@ def test_an_older_cpu(export, shared, monkeypatch, machine, core, best):
         done = library.start(b"")
         assert done.returncode == 1
         assert b"this CPU can run none of the library's builds" in done.stderr
+
+
+def test_a_loop_over_a_length_that_is_fixed(export, shared):
+    inputs, _ = case_arrays(shared, "gru_1200_steps")
+    library = export(shared / "cases/gru_1200_steps.tflite", shapes={"in0": inputs[0].shape})
+    library.check([Call(inputs)])
 
 
 def test_arithmetic(export, shared):

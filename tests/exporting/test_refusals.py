@@ -10,6 +10,7 @@ import nnexec
 from nnexec.drivers.native import isa
 from nnexec.exporting import library
 from tests.runtime.graphs import unary
+from tests.runtime.test_loop_slices import Body
 from tests.runtime.test_state import Variable, initializer, ints, once
 from tests.support.text import skip_gram
 from tests.support.writer import Graph, Operator, Tensor, write, write_graphs
@@ -44,6 +45,19 @@ def test_every_operation_that_needs_python_is_named(refusal):
     for cause in "NotExported.* runs in Python", "WHERE.* depends on data", "SKIP_GRAM.* strings":
         assert [each for each in message.split("; ") if re.search(cause, each)]
     assert "CAST) runs in Python" in message
+
+
+@pytest.mark.parametrize("is_inner", [False, True])
+def test_a_loop_whose_shapes_change(refusal, is_inner):
+    body = Body()
+    if is_inner:
+        content = body.finish_reading(body.slice([0, 0, 0], [("i", 0), 4, 3]))
+    else:
+        content = body.finish(body.add("CONCATENATION", [body.x, body.x]))
+    culprit = (
+        r"subgraph 2: operation \d+ \(\w+\)" if is_inner else r"exported: operation 0 \(WHILE\)"
+    )
+    assert re.search(f"{culprit} has a shape or a parameter that depends on data", refusal(content))
 
 
 def test_a_variable_that_grows(refusal):

@@ -8,7 +8,7 @@ import pytest
 import nnexec
 from nnexec.drivers.native import NativeDriver
 from nnexec.drivers.native.layers import packing
-from nnexec.runtime import entry_points
+from nnexec.runtime import planned
 from nnexec.runtime.planning import cache, planner
 from tests.runtime.graphs import F32, I32, QU8, Graph, sum_and_product, unary
 from tests.support import writer
@@ -256,7 +256,7 @@ def test_running_out_of_memory_has_its_code(monkeypatch):
     def refuse(size):
         raise MemoryError
 
-    monkeypatch.setattr(entry_points, "allocate", refuse)
+    monkeypatch.setattr(planned, "allocate", refuse)
     run = nnexec.compile(unary("RELU")).run
     with pytest.raises(nnexec.ExecutionError) as failure:
         run(np.ones(2, np.float32))

@@ -78,7 +78,7 @@ class Tracer:
             if nodes is None:
                 nodes = self._resolve_with_known_values(resolver)
         except control_flow.DynamicError as error:
-            error.args = error.args or (f"{self.place}{resolver}",)  # the innermost one's
+            error.args = (str(error) or f"{self.place}{resolver}",)  # the innermost one's
             raise
         if self._slices:
             self._slices.note(nodes)
