@@ -25,7 +25,8 @@ int nnexec_PUBLISHED_SYMBOL_run_program(
 enum { CacheLine = 64, Overread = 128, ArenaSpace = 1 };
 enum { StatusOk, StatusBadIndex, StatusDivisionByZero };
 
-enum { MostThreads = 256, Page = 4096, PopulateWrite = 23 /* older headers lack its name */ };
+enum { MostThreads = 256, Page = 4096, HugePage = 1 << 21 };
+enum { PopulateWrite = 23 }; /* older headers lack its name */
 
 typedef struct {
     int space;
@@ -77,9 +78,9 @@ typedef struct {
     Value values[];
 } Context;
 
-static size_t padded(size_t bytes) {
-    return (bytes + Overread + CacheLine - 1) / CacheLine * CacheLine;
-}
+static size_t round_up(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * unit; }
+
+static size_t padded(size_t bytes) { return round_up(bytes + Overread, CacheLine); }
 
 static void start_again(Context *context) {
     if (!context) return;
@@ -104,11 +105,19 @@ static void delete_instance(Context *context) {
     free(context);
 }
 
+/* A fault on each page would add half to a first run, and a huge page comes as quickly as forty
+ * small ones. What it has to spare is given back. Linux may refuse any of this advice, at no cost. */
 static uint8_t *claim_pages(size_t bytes) {
+    size_t used = round_up(bytes, Page), whole = round_up(bytes, HugePage);
+    int is_large = bytes >= HugePage / 4;
     void *memory;
-    if (posix_memalign(&memory, Page, bytes)) return NULL;
-    /* Quicker than a fault on each page in the first run. Linux before 5.14 refuses, at no cost. */
+    if (posix_memalign(&memory, is_large ? HugePage : Page, is_large ? whole : bytes)) return NULL;
+    if (is_large) madvise(memory, whole, MADV_HUGEPAGE);
     madvise(memory, bytes / Page * Page, PopulateWrite);
+    if (is_large) {
+        madvise((uint8_t *)memory + used, whole - used, MADV_NOHUGEPAGE);
+        madvise((uint8_t *)memory + used, whole - used, MADV_DONTNEED);
+    }
     return memory;
 }
 
