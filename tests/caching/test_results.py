@@ -5,12 +5,15 @@ import os
 import pickle
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 
 import nnexec
+from nnexec.drivers.reference.driver import FUNCTIONS
+from nnexec.ops.entry import CUSTOM_ENTRIES
 from nnexec.runtime import planned
 from nnexec.runtime.signatures import ends
 from tests.caching.conftest import entries, is_mapped
@@ -201,6 +204,17 @@ def test_what_needs_python_is_compiled_each_time(cache, model, options, given):
         outputs = nnexec.compile(model, cache=cache, **options).run(given)
         assert_same(outputs, nnexec.compile(model, **options).run(given))
     assert entries(cache) == []
+
+
+def test_a_function_that_replaces_a_stock_operator_is_not_passed_over(twice, cache):
+    name, options = "aeq.hadamard_rotation", {"hadamard_size": 4, "random_binary_vector": [1] * 4}
+    content = write(Operator(name, [Tensor((1, 4))], [Tensor((1, 4))], custom=options))
+    ones = np.ones((1, 4), np.float32)
+    assert twice(content)[1].run(ones)[0].tolist() == [[2, 0, 0, 0]]
+    with mock.patch.dict(CUSTOM_ENTRIES), mock.patch.dict(FUNCTIONS):
+        for gain in 3, 4:
+            nnexec.custom_operator(name)(lambda operation, x, gain=gain: gain * x)
+            assert_same(compiled(content, cache=cache).run(ones), [gain * ones])
 
 
 def test_a_mapped_model_learns_its_ends_from_the_entry(twice, cache, shared):

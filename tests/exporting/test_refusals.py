@@ -2,13 +2,16 @@
 
 import os
 import re
+from unittest import mock
 
 import numpy as np
 import pytest
 
 import nnexec
 from nnexec.drivers.native import isa
+from nnexec.drivers.reference.driver import FUNCTIONS
 from nnexec.exporting import library
+from nnexec.ops.entry import CUSTOM_ENTRIES
 from tests.runtime.graphs import unary
 from tests.runtime.test_loop_slices import Body
 from tests.runtime.test_state import Variable, initializer, ints, once
@@ -31,6 +34,8 @@ def refusal(tmp_path):
     return export
 
 
+@mock.patch.dict(CUSTOM_ENTRIES)
+@mock.patch.dict(FUNCTIONS)
 def test_every_operation_that_needs_python_is_named(refusal):
     nnexec.custom_operator("NotExported")(lambda operation, x: x)
     x, y, z = Tensor((5,)), Tensor((5,)), Tensor((5,), np.float64)

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import sys
 from contextlib import suppress
 from functools import cache
 from types import SimpleNamespace
@@ -67,8 +68,10 @@ def name_and_key(model: Model, digest: str, settings: Settings) -> tuple[str, st
     """The name leaves out the release, so that an upgrade replaces entries and adds none. It has
     the package's path, so that two environments can share a folder."""
     others = plugins.registered() if settings.drivers is None else None
+    # A function may replace a stock operator. None is registered while that module is not loaded.
+    replaced = sorted(getattr(sys.modules.get("nnexec.ops.entry"), "CUSTOM_ENTRIES", ()))
     variant = model._source and model._source.variant
     limits = [getattr(settings.limits, name) for name in Limits.__annotations__]
     options = settings._asdict() | {"limits": limits}
-    described = ascii((_PACKAGE, digest, variant, options, others))
+    described = ascii((_PACKAGE, digest, variant, options, others, replaced))
     return f"{xxh3_128_hexdigest(described.encode())}.nnexec", described + release()

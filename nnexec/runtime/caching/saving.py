@@ -12,6 +12,7 @@ from nnexec.drivers.native import NativeDriver, isa
 from nnexec.errors import NnexecError
 from nnexec.graph import Model, Operand
 from nnexec.graph.composite import Composite
+from nnexec.ops.entry import CUSTOM_ENTRIES
 from nnexec.ops.node import Node, Tensor
 from nnexec.program.calls import Call
 from nnexec.program.image import Image
@@ -26,8 +27,6 @@ from nnexec.runtime.caching.stored import (
 from nnexec.runtime.planned import PlannedEntryPoints
 from nnexec.runtime.programs import Programs, plan_programs
 from nnexec.runtime.settings import Settings
-from nnexec.tflite.custom import CUSTOM
-from nnexec.tflite.operators import BUILTINS
 
 
 class _Pickler(pickle.Pickler):
@@ -90,9 +89,8 @@ def entry_of(
 
 
 def _has_custom_operators(model: Model) -> bool:
-    """What they compute, and whether they run at all, depends on what a process has registered."""
-    kinds = {operation.type for graph in model.subgraphs for operation in graph.operations}
-    return any(kind.startswith(CUSTOM) and kind not in BUILTINS for kind in kinds)
+    """Even one that is folded away gives what this process's function does."""
+    return any(k.type in CUSTOM_ENTRIES for graph in model.subgraphs for k in graph.operations)
 
 
 def _pieces(
