@@ -1,6 +1,7 @@
 """`dataclass`, for frozen classes whose methods are generated only when one is first wanted.
 
 Generating them takes about a millisecond a class. A warm start only unpickles and reads instances.
+In place of `field`, which would import `dataclasses`, a default that is a dict is copied.
 """
 
 from collections.abc import Callable
@@ -39,6 +40,9 @@ def _deferred(**options: bool) -> Callable[[Any], Any]:
 
             # On a twin, so that no other thread sees a class that is half made.
             twin = type(cls.__name__, cls.__bases__, members)
+            for name in cls.__annotations__:
+                if isinstance(members.get(name), dict):
+                    setattr(twin, name, dataclasses.field(default_factory=members[name].copy))
             dataclasses.dataclass(**options)(twin)
             for name in names:
                 setattr(cls, name, vars(twin)[name])

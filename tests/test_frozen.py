@@ -6,7 +6,7 @@ import pickle
 
 import pytest
 
-from nnexec import Limits, frozen
+from nnexec import Limits, Model, frozen
 from nnexec.ops.limits import DEFAULT_LIMITS
 
 
@@ -45,6 +45,12 @@ def test_the_first_use(use):
         return Point
 
     assert use(make(frozen.dataclass)) == use(make(dataclasses.dataclass))
+
+
+def test_models_share_no_signatures():
+    one, other = (Model("", ()).signatures for _ in range(2))
+    assert one == other == {}
+    assert one is not other
 
 
 def test_the_default_limits():

@@ -60,10 +60,6 @@ class Source(NamedTuple):
     variant: str = ""  # how the model differs from the one in the file
 
 
-class _NoSignatures(dict[str, SignatureDef]):
-    __hash__ = object.__hash__  # type: ignore[assignment]  # which lets it be a default
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """A network. Subgraph 0 is the main one.
@@ -75,7 +71,7 @@ class Model:
     subgraphs: tuple[Subgraph, ...]
     dialect: Dialect = Dialect.LITERT
     relaxed: bool = False
-    signatures: Mapping[str, SignatureDef] = _NoSignatures()
+    signatures: Mapping[str, SignatureDef] = {}  # noqa: RUF012, since each model gets its own
     _source: ClassVar[Source | None] = None  # no field, so that a changed copy has none
 
     def _made_from(self, source: Source) -> "Model":

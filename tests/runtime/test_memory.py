@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import nnexec
-from nnexec.runtime import entry_points
+from nnexec.runtime import planned
 from tests.runtime.graphs import F32, I32, Graph, unary
 from tests.support.checks import assert_same, compiled
 from tests.support.memory import tracing
@@ -18,8 +18,8 @@ TABLE = np.arange(2**18, dtype=np.float32).reshape(-1, 64)
 @pytest.fixture
 def arenas(monkeypatch):
     """The size of each arena that is allocated."""
-    sizes, allocate = [], entry_points.allocate
-    monkeypatch.setattr(entry_points, "allocate", lambda size: sizes.append(size) or allocate(size))
+    sizes, allocate = [], planned.allocate
+    monkeypatch.setattr(planned, "allocate", lambda size: sizes.append(size) or allocate(size))
     return sizes
 
 
