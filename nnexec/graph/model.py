@@ -71,7 +71,7 @@ class Model:
     subgraphs: tuple[Subgraph, ...]
     dialect: Dialect = Dialect.LITERT
     relaxed: bool = False
-    signatures: Mapping[str, SignatureDef] = {}  # noqa: RUF012, since each model gets its own
+    signatures: Mapping[str, SignatureDef] = {}  # of which each model gets a copy
     _source: ClassVar[Source | None] = None  # no field, so that a changed copy has none
 
     def _made_from(self, source: Source) -> "Model":
