@@ -21,8 +21,12 @@ def functions():
         publish(run_subbyte_product),
         publish(run_dequantize_lookup),
         # convolution
-        publish(run_convolution),
-        publish(run_depthwise),
+        publish(run_blocks),
+        publish(run_bands),
+        publish(compute_block),
+        publish(compute_thin_block),
+        publish(compute_depthwise_block),
+        publish(compute_float_depthwise_block),
         publish(run_winograd),
         publish(run_winograd_repair),
         # movement

@@ -1,15 +1,13 @@
-# DEPTHWISE_CONV_2D with a multiplier of one. strips.pxi has its loops.
+# DEPTHWISE_CONV_2D on integers, with a multiplier of one. strips.pxi has its loops.
 
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
 cdef struct DepthwiseRecord:
-    const Epilogue* epilogue
+    BlockedLayer base
     const vec* weights
     const Py_ssize_t* panel_layers  # those in which each panel has a weight that is not 0
-    Image image
     Coding coding  # of the input, as it is staged
-    Blocking blocking
     Elements kind
     Taps taps
     Py_ssize_t panel_vectors, strip_pixels
@@ -23,22 +21,24 @@ cdef struct DepthwiseRecord:
 cdef Band find_band(
     const DepthwiseRecord* layer, const uint8_t* source, const Block* block, const uint8_t** lines
 ) noexcept nogil:
-    cdef const Axis* rows = &layer.image.rows
-    cdef const Axis* columns = &layer.image.columns
+    cdef const Axis* rows = &layer.base.image.rows
+    cdef const Axis* columns = &layer.base.image.columns
     cdef Py_ssize_t left = block.left * columns.stride - columns.before, i, y
+    cdef Py_ssize_t top = block.top * rows.stride - rows.before
+    # A strip may have rows that only weights of 0 meet. In a band, those need not exist.
+    cdef Py_ssize_t bottom = min(top + reach(rows, block.height), rows.size)
     cdef int group = rows_in_strip(layer.kind)
     cdef Band band
     band.rows, band.strips = lines, layer.strips_needed[block.height]
     band.width = layer.strip_pixels
-    band.pixel_bytes, band.coding = layer.image.pixel_bytes, layer.coding
+    band.pixel_bytes, band.coding = layer.base.image.pixel_bytes, layer.coding
     band.start = clip(-left, 0, band.width)
     band.end = clip(columns.size - left, band.start, band.width)
     source += (block.image * rows.size * columns.size + left + band.start) * band.pixel_bytes
     for i in range(band.strips * group):
-        y = block.top * rows.stride + layer.strip_tops[i // group] - rows.before
-        y += i % group * rows.dilation
+        y = top + layer.strip_tops[i // group] + i % group * rows.dilation
         lines[i] = (
-            source + y * columns.size * band.pixel_bytes if 0 <= y < rows.size else layer.padding
+            source + y * columns.size * band.pixel_bytes if 0 <= y < bottom else layer.padding
         )
     return band
 
@@ -51,7 +51,7 @@ cdef void compute_depthwise_panel(
     Py_ssize_t panel,
     uint8_t* scratch,
 ) noexcept nogil:
-    cdef const Epilogue* epilogue = layer.epilogue
+    cdef const Epilogue* epilogue = layer.base.epilogue
     cdef Strips strips
     cdef Taps taps = layer.taps
     taps.layers = layer.panel_layers[panel]
@@ -60,16 +60,16 @@ cdef void compute_depthwise_panel(
     strips.staged, strips.row_table = staged, layer.row_table
     strips.row_table_step = layer.taps.layers + 1
     strips.weights = layer.weights + panel * layer.panel_vectors
-    strips.height, strips.row_bytes = block.height, layer.image.columns.outputs * to.stride
+    strips.height, strips.row_bytes = block.height, layer.base.image.columns.outputs * to.stride
     strips.bias, strips.limits = epilogue.bias + 2 * panel, &epilogue.limits
     strips.line, strips.form = panel_line(epilogue, panel), panel_form(epilogue, panel)
     strips.sums = <vec*>(scratch + layer.sums_at)
     if block.width >= TILE_PIXELS and finishes_tiles(epilogue, panel, to.width):
         strips.sums = NULL
-    choose_loops(&taps, layer.kind)(&strips, &to, &taps, layer.kind)
+    choose_loops(&taps, layer.kind)(&strips, &to, &taps)
     if not strips.sums:
         return
-    if block.width == layer.image.columns.outputs:
+    if block.width == layer.base.image.columns.outputs:
         to.rows, strips.height = block.height * block.width, 1
     for _ in range(strips.height):
         finish_sums(epilogue, strips.sums, panel, &to)
@@ -77,29 +77,18 @@ cdef void compute_depthwise_panel(
         to.start += strips.row_bytes
 
 
-cdef Status run_depthwise(
-    const void* record, uint8_t** operands, Py_ssize_t begin, Py_ssize_t end, uint8_t* scratch
+cdef void compute_depthwise_block(
+    const void* record, uint8_t** operands, const Block* block, Visit visit, uint8_t* scratch
 ) noexcept nogil:
     cdef const DepthwiseRecord* layer = <const DepthwiseRecord*>record
-    cdef const Epilogue* epilogue = layer.epilogue
-    cdef Py_ssize_t panel
-    cdef Visit visit
-    cdef uint8_t* target
-    cdef Block block
-    cdef Band band
+    cdef const Epilogue* epilogue = layer.base.epilogue
+    cdef Band band = find_band(layer, operands[INPUT], block, <const uint8_t**>scratch)
+    cdef Py_ssize_t start = first_pixel(&layer.base.image, block) * epilogue.pixel_bytes, panel
     cdef Destination to
-    cdef unsigned rounding = set_rounding_for(epilogue)
-    while begin < end:
-        visit = next_visit(&begin, end, epilogue.panel_count)
-        block = find_block(&layer.image, &layer.blocking, visit.block)
-        band = find_band(layer, operands[INPUT], &block, <const uint8_t**>scratch)
-        target = operands[OUTPUT] + first_pixel(&layer.image, &block) * epilogue.pixel_bytes
-        for panel in range(visit.first_panel, visit.end_panel):
-            to = destination(epilogue, target, panel, block.width)
-            to.codings = find_codings(epilogue, operands, block.image, 0)
-            compute_depthwise_panel(layer, to, &band, &block, panel, scratch)
-    restore_rounding(rounding)
-    return OK
+    for panel in range(visit.first_panel, visit.end_panel):
+        to = destination(epilogue, operands[OUTPUT] + start, panel, block.width)
+        to.codings = find_codings(epilogue, operands, block.image, 0)
+        compute_depthwise_panel(layer, to, &band, block, panel, scratch)
 
 
 @cython.final
@@ -131,7 +120,7 @@ cdef class DepthwiseWeights(Owner):
 
 
 @cython.final
-cdef class Depthwise(ImageLayerKernel):
+cdef class Depthwise(BlockedKernel):
     def __init__(
         self,
         Image image,
@@ -141,19 +130,17 @@ cdef class Depthwise(ImageLayerKernel):
         Blocking blocking,
     ):
         """Where `dot` multiplies bytes, the input is staged less STAGED_CENTER."""
-        cdef DepthwiseRecord* layer = <DepthwiseRecord*>self.new_record(
-            sizeof(DepthwiseRecord), run_depthwise
+        cdef DepthwiseRecord* layer = <DepthwiseRecord*>self.new_layer(
+            sizeof(DepthwiseRecord), compute_depthwise_block, &image, blocking, epilogue
         )
         self.link(&layer.weights, weights.panels)
         self.link(&layer.panel_layers, weights.panel_layers)
         self.parts.append(weights)
-        layer.image, layer.blocking, layer.panel_vectors = image, blocking, weights.panel_vectors
+        layer.panel_vectors = weights.panel_vectors
         layer.kind = <Elements>(coding.item_bytes // 2)
         layer.coding = centered(coding) if GROUP == 4 and layer.kind == BYTES else coding
         layer.taps = dense(weights.layers, image.columns.taps, image.columns.stride)
         layer.taps.dilation = image.columns.dilation
-        self.units = count_blocks(&image, &blocking) * epilogue.data.panel_count
-        self.set_extents(self.use_image(&layer.epilogue, epilogue, &image))
 
         layer.strip_pixels = reach(&image.columns, max(blocking.width, TILE_PIXELS))
         cdef Py_ssize_t line = min(layer.strip_pixels, image.columns.size) * image.pixel_bytes
@@ -169,8 +156,9 @@ cdef class Depthwise(ImageLayerKernel):
 
     cdef Py_ssize_t list_strips(self, DepthwiseRecord* layer, DepthwiseWeights weights) except -1:
         """Finds the strips that each of a block's rows reads, and returns how many there are."""
-        cdef const Axis* rows = &layer.image.rows
-        cdef Py_ssize_t height = layer.blocking.height, layers = weights.layers, row, phase, top, i
+        cdef const Axis* rows = &layer.base.image.rows
+        cdef Py_ssize_t height = layer.base.blocking.height, layers = weights.layers
+        cdef Py_ssize_t row, phase, top, i
         cdef int group = rows_in_strip(layer.kind)
         cdef Py_ssize_t* entry = self.new_table(&layer.row_table, height * (layers + 1))
         cdef Py_ssize_t* tops = self.new_table(&layer.strip_tops, height * weights.strips)

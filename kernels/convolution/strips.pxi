@@ -1,10 +1,10 @@
-# The loops of the depthwise convolution.
+# The loops of the integer depthwise convolution.
 #
 # For one panel of channels, GROUP input rows are interleaved into a strip, so that a lane holds
 # a channel's vertical taps and one `dot` covers them. A block's strips are staged first and stay
 # in L1. Where the taps leave a lane's last element free, two output rows share the same strips,
 # the second with its weights moved down by one: those are the phases.
-# A strip of int16 or float32 is one row.
+# A strip of int16 is one row.
 
 from libc.stdint cimport uint8_t
 from libc.string cimport memset
@@ -55,7 +55,7 @@ cdef inline void convolve_taps(
             if kind == BYTES:
                 total[0] = dot(total[0], pixel[j], weights[tap * vectors + j])
             else:
-                total[0] = dot_wide(total[0], pixel[j], weights[tap * vectors + j], kind)
+                total[0] = dot_words(total[0], pixel[j], weights[tap * vectors + j])
 
 
 cdef inline void convolve_tile(
@@ -110,11 +110,9 @@ cdef inline void convolve_block(
         while True:
             convolve_tile(&strips, x, tile, vectors, taps, kind)
             to.start = start + x * to.stride
-            if kind == WORDS or (kind == BYTES and not RESCALES_TILES) or strips.sums:
+            if kind == WORDS or not RESCALES_TILES or strips.sums:
                 for i in range(TILE_PIXELS * vectors):
                     strips.sums[(row * to.rows + x) * vectors + i] = tile[i]
-            elif kind == FLOATS:
-                finish_tile(tile, line, limits, &to, TILE_PIXELS, vectors, CLAMP)
             elif strips.form == POSITIVE_LINE:
                 finish_tile(tile, line, limits, &to, TILE_PIXELS, vectors, POSITIVE_LINE)
             else:
@@ -135,11 +133,6 @@ cdef inline Taps one_by_one(Taps taps, Py_ssize_t stride) noexcept nogil:
     return taps
 
 
-cdef inline Py_ssize_t fewest_layers(Elements kind) noexcept nogil:
-    """Of a window with three rows."""
-    return divide_up(3, rows_in_strip(kind))
-
-
 cdef inline void convolve_panel(
     const Strips* strips, const Destination* to, Taps taps, Elements kind
 ) noexcept nogil:
@@ -149,65 +142,42 @@ cdef inline void convolve_panel(
         convolve_block(strips[0], to[0], 1, taps, kind)
 
 
-cdef inline void convolve_3x3_of(
-    const Strips* strips, const Destination* to, const Taps* taps, Elements kind
+cdef void convolve_3x3(
+    const Strips* strips, const Destination* to, const Taps* taps
 ) noexcept nogil:
     if taps.stride == 1:
-        convolve_panel(strips, to, dense(fewest_layers(kind), 3, 1), kind)
+        convolve_panel(strips, to, dense(divide_up(3, GROUP), 3, 1), BYTES)
     else:
-        convolve_panel(strips, to, dense(fewest_layers(kind), 3, 2), kind)
-
-
-cdef void convolve_3x3(
-    const Strips* strips, const Destination* to, const Taps* taps, Elements kind
-) noexcept nogil:
-    if kind == BYTES:
-        convolve_3x3_of(strips, to, taps, BYTES)
-    else:
-        convolve_3x3_of(strips, to, taps, FLOATS)
-
-
-cdef inline void convolve_dense_of(
-    const Strips* strips, const Destination* to, const Taps* taps, Elements kind
-) noexcept nogil:
-    if taps.count == 3:
-        convolve_panel(strips, to, dense(taps.layers, 3, 1), kind)
-    elif taps.stride == 1:
-        convolve_panel(strips, to, dense(taps.layers, 5, 1), kind)
-    else:
-        convolve_panel(strips, to, dense(taps.layers, 5, 2), kind)
+        convolve_panel(strips, to, dense(divide_up(3, GROUP), 3, 2), BYTES)
 
 
 cdef void convolve_dense(
-    const Strips* strips, const Destination* to, const Taps* taps, Elements kind
+    const Strips* strips, const Destination* to, const Taps* taps
 ) noexcept nogil:
-    if kind == BYTES:
-        convolve_dense_of(strips, to, taps, BYTES)
+    if taps.count == 3:
+        convolve_panel(strips, to, dense(taps.layers, 3, 1), BYTES)
+    elif taps.stride == 1:
+        convolve_panel(strips, to, dense(taps.layers, 5, 1), BYTES)
     else:
-        convolve_dense_of(strips, to, taps, FLOATS)
-
-
-cdef inline void convolve_any_of(
-    const Strips* strips, const Destination* to, const Taps* taps, Elements kind
-) noexcept nogil:
-    if taps.stride == 1 and kind != WORDS:
-        convolve_panel(strips, to, one_by_one(taps[0], 1), kind)
-    else:
-        convolve_panel(strips, to, one_by_one(taps[0], taps.stride), kind)
+        convolve_panel(strips, to, dense(taps.layers, 5, 2), BYTES)
 
 
 cdef void convolve_any(
-    const Strips* strips, const Destination* to, const Taps* taps, Elements kind
+    const Strips* strips, const Destination* to, const Taps* taps
 ) noexcept nogil:
-    if kind == BYTES:
-        convolve_any_of(strips, to, taps, BYTES)
-    elif kind == WORDS:
-        convolve_any_of(strips, to, taps, WORDS)
+    if taps.stride == 1:
+        convolve_panel(strips, to, one_by_one(taps[0], 1), BYTES)
     else:
-        convolve_any_of(strips, to, taps, FLOATS)
+        convolve_panel(strips, to, one_by_one(taps[0], taps.stride), BYTES)
 
 
-ctypedef void (*Convolve)(const Strips*, const Destination*, const Taps*, Elements) noexcept nogil
+cdef void convolve_any_words(
+    const Strips* strips, const Destination* to, const Taps* taps
+) noexcept nogil:
+    convolve_panel(strips, to, one_by_one(taps[0], taps.stride), WORDS)
+
+
+ctypedef void (*Convolve)(const Strips*, const Destination*, const Taps*) noexcept nogil
 
 
 cdef Convolve choose_loops(const Taps* taps, Elements kind) noexcept nogil:
@@ -216,8 +186,10 @@ cdef Convolve choose_loops(const Taps* taps, Elements kind) noexcept nogil:
     Loops of different depths must not share a function. gcc weighs each against the deepest, and
     spills in those that it takes to be cold.
     """
-    cdef Py_ssize_t count = taps.count if taps.dilation == 1 and kind != WORDS else 0
-    if count == 3 and taps.stride <= 2 and taps.layers == fewest_layers(kind):
+    if kind == WORDS:
+        return convolve_any_words
+    cdef Py_ssize_t count = taps.count if taps.dilation == 1 else 0
+    if count == 3 and taps.stride <= 2 and taps.layers == divide_up(3, GROUP):
         return convolve_3x3
     if (count == 3 and taps.stride == 1) or (count == 5 and taps.stride <= 2):
         return convolve_dense
@@ -258,8 +230,6 @@ cdef inline void stage_strips(
                 interleave(target, lines, at, flip, vectors)
             for i in range(vectors if kind == WORDS else 0):
                 target[i] = load_signed_words(lines[0] + at + 2 * i * LANES)
-            for i in range(vectors if kind == FLOATS else 0):
-                target[i] = load(lines[0] + at + i * VECTOR_BYTES)
             target += vectors
             at += band.pixel_bytes
         target += (band.width - band.end) * vectors
@@ -274,9 +244,5 @@ cdef void stage_any_strips(
         stage_strips(band[0], channel, target, 2, BYTES)
     elif kind == BYTES:
         stage_strips(band[0], channel, target, 1, BYTES)
-    elif kind == FLOATS and vectors == 2:
-        stage_strips(band[0], channel, target, 2, FLOATS)
-    elif kind == FLOATS:
-        stage_strips(band[0], channel, target, 1, FLOATS)
     else:
         stage_strips(band[0], channel, target, vectors, WORDS)

@@ -11,37 +11,74 @@ cdef inline Py_ssize_t first_tile(const WinogradRecord* layer, Py_ssize_t block)
     return min(divide_up(layer.tiles, TILE_ROWS) * block // layer.blocks * TILE_ROWS, layer.tiles)
 
 
-cdef out_of_line multiply_positions(
-    const WinogradRecord* layer, vec* scratch, Py_ssize_t count, Py_ssize_t panel
+cdef inline vec* panel_products(
+    const WinogradRecord* layer, vec* scratch, int second
 ) noexcept nogil:
-    cdef int vectors = vectors_for(panel_width(layer.epilogue, panel)), position
+    cdef int span = layer.side + 2
+    return scratch + layer.products_at + second * span * span * layer.product_plane
+
+
+cdef inline void multiply_position(
+    const WinogradRecord* layer, PanelPair* pair, Py_ssize_t count, int panels
+) noexcept nogil:
+    cdef Py_ssize_t done = 0
+    cdef Elements kind = layer.weights.kind
+    cdef int vectors, j
+    if panels == 2:
+        multiply_pair(pair, layer.epilogue, &done, count, kind)
+    for j in range(panels if done < count else 0):
+        vectors = vectors_for(pair.to[j].width)
+        multiply(&pair.product, done, count, pair.sums[j] + done * vectors, vectors, kind)
+        pair.product.weights = pair.second_weights
+
+
+cdef out_of_line multiply_positions(
+    const WinogradRecord* layer, vec* scratch, Py_ssize_t count, Py_ssize_t panel, int panels
+) noexcept nogil:
+    """Of one panel, or of two."""
     cdef const WinogradWeights* weights = layer.weights
-    cdef vec* products = scratch + layer.products_at
-    cdef vec zeros[2]
-    cdef Product product
-    zeros[0] = zeros[1] = splat(0)
+    cdef int span = layer.side + 2, twos, position, i, j
+    cdef const vec* rows[2]
+    cdef vec zeros[4]
+    cdef PanelPair pair
+    cdef Product* product = &pair.product
+    clear_tile(zeros, 4)
     product.row_offsets, product.bias, product.row_terms = layer.row_offsets, zeros, NULL
     product.runs, product.runs_end = &layer.depth, &layer.depth + 1
     product.upcoming_step = prefetch_step(count)
-    for position in range((layer.side + 2) * (layer.side + 2)):
-        product.staged = <uint8_t*>(scratch + position * layer.pixel_plane)
-        product.weights = position_weights(weights, panel, position)
-        product.upcoming = <uint8_t*>position_weights(weights, panel, position + 1)
-        multiply(&product, 0, count, products, vectors, weights.kind)
-        products += layer.product_plane
+    if not weights.transformed:  # the taps are a quarter of the transforms, or an eighth
+        product.upcoming = <uint8_t*>packed_panel(weights.taps, panel + panels)
+        product.upcoming_step = divide_up(
+            panels * product.upcoming_step * 9, span * span * (1 if weights.kind == FLOATS else 2)
+        )
+    for twos in range(span // 2):
+        for j in range(panels):
+            pair.to[j].width = panel_width(layer.epilogue, panel + j)
+            rows[j] = find_rows(
+                weights, scratch + layer.weights_at + j * two_rows_vectors(weights), panel + j, twos
+            )
+        for i in range(2 * span):
+            position = paired_row(twos, i >= span, layer.side) * span + i % span
+            product.staged = <uint8_t*>(scratch + position * layer.pixel_plane)
+            product.weights = rows[0] + i * weights.position_vectors
+            pair.second_weights = rows[panels - 1] + i * weights.position_vectors
+            if weights.transformed:
+                product.upcoming = <uint8_t*>(product.weights + weights.position_vectors)
+            for j in range(panels):
+                pair.sums[j] = panel_products(layer, scratch, j) + position * layer.product_plane
+            multiply_position(layer, &pair, count, panels)
 
 
 cdef void finish_winograd_tiles(
     const WinogradRecord* layer,
     uint8_t** operands,
-    vec* scratch,
+    const vec* products,
+    vec* sums,
     Py_ssize_t first,
     Py_ssize_t end,
     Py_ssize_t panel,
 ) noexcept nogil:
     """Takes one row of tiles at a time, so that it finishes runs of pixels."""
-    cdef const vec* products = scratch + layer.products_at
-    cdef vec* sums = scratch + layer.sums_at
     cdef int32_t* survey
     cdef int vectors = vectors_for(panel_width(layer.epilogue, panel))
     cdef Py_ssize_t count
@@ -64,6 +101,9 @@ cdef Status run_winograd(
     cdef Visit visit
     cdef Py_ssize_t first, last, panel
     cdef float* survey
+    cdef vec* products
+    cdef vec* sums = <vec*>scratch + layer.sums_at
+    cdef int panels, j
     cdef unsigned rounding = set_rounding_for(layer.epilogue)
     while begin < end:
         visit = next_visit(&begin, end, layer.epilogue.panel_count)
@@ -74,9 +114,14 @@ cdef Status run_winograd(
             transform_float_tiles(layer, operands[INPUT], <vec*>scratch, first, last, survey)
         else:
             transform_integer_tiles(layer, operands[INPUT], <vec*>scratch, first, last)
-        for panel in range(visit.first_panel, visit.end_panel):
-            multiply_positions(layer, <vec*>scratch, last - first, panel)
-            finish_winograd_tiles(layer, operands, <vec*>scratch, first, last, panel)
+        panel = visit.first_panel
+        while panel < visit.end_panel:
+            panels = 1 + starts_pair(layer.epilogue, panel, visit.end_panel)
+            multiply_positions(layer, <vec*>scratch, last - first, panel, panels)
+            for j in range(panels):
+                products = panel_products(layer, <vec*>scratch, j)
+                finish_winograd_tiles(layer, operands, products, sums, first, last, panel + j)
+            panel += panels
     restore_rounding(rounding)
     return OK
 
@@ -121,8 +166,11 @@ cdef class Winograd(ImageLayerKernel):
         layer.tile_vectors = divide_up(layer.depth.end, VECTOR_BYTES)
         layer.pixel_plane, layer.product_plane = rows * layer.tile_vectors | 1, 2 * (rows | 1)
         layer.products_at = positions * layer.pixel_plane
-        layer.sums_at = layer.products_at + positions * layer.product_plane
-        self.scratch_bytes = (layer.sums_at + 2 * rows * side * side + 4) * VECTOR_BYTES
+        layer.sums_at = layer.products_at + (1 + PAIRS_PANELS) * positions * layer.product_plane
+        layer.weights_at = layer.sums_at + 2 * rows * side * side + 4
+        self.scratch_bytes = VECTOR_BYTES * layer.weights_at
+        if not weights.data.transformed:
+            self.scratch_bytes += VECTOR_BYTES * (1 + PAIRS_PANELS) * two_rows_vectors(weights.data)
         cdef Py_ssize_t* offsets = <Py_ssize_t*>self.link(
             &layer.row_offsets, self.allocate(rows * sizeof(Py_ssize_t))
         )

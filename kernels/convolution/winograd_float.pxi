@@ -95,31 +95,3 @@ cdef void untransform_float_tiles(
         survey[tile * layer.survey_step + 1 + panel] = max_of_lanes(peaks)
         products += vectors
         sums += side * vectors
-
-
-@cython.final
-cdef class FloatWinogradWeights(WinogradWeightsOwner):
-    def __init__(self, weights, int side, transform, list gains):
-        """`weights` is contiguous. `transform` is a float32 matrix of [position, tap]."""
-        cdef Py_ssize_t channels = weights.shape[0], depth = weights.shape[3], panel, width, i
-        cdef int positions = (side + 2) * (side + 2), position
-        cdef const int32_t* rows
-        self.begin(weights, FLOATS, side)
-        for panel in range(divide_up(channels, PANEL)):
-            width = min(channels - panel * PANEL, PANEL)
-            piece = transform @ weights[panel * PANEL :][:width].reshape(width, 9, depth)
-            rows = <int32_t*>address(piece, 4 * width * positions * depth)
-            for position in range(positions):
-                for i in range(width):
-                    deal(
-                        <int32_t*>position_weights(self.data, panel, position) + i,
-                        vectors_for(width) * LANES,
-                        rows + (i * positions + position) * depth,
-                        depth,
-                    )
-        self.link(&self.data.plain, self.borrow(weights, 4 * channels * 9 * depth))
-        cdef float* shares = <float*>self.link(&self.data.gains, self.allocate(4 * depth))
-        self.data.largest_gain = max(gains)
-        for i in range(depth if self.data.largest_gain else 0):
-            shares[i] = gains[i] / self.data.largest_gain
-        self.fits = True

@@ -2,18 +2,6 @@
 
 from libc.stdint cimport uint8_t
 
-cdef struct WinogradWeights:
-    const vec* panels  # [panel][position][lane group][vector]; every panel has room for two vectors
-    Py_ssize_t position_vectors
-    int side
-    Elements kind  # WORDS or FLOATS
-    # For integers:
-    const vec* centers  # each channel's sum for an input of 128 throughout
-    # For floats. An input channel's gain is the largest sum of squares of nine taps that read it.
-    const float* plain  # the weights as they came: [output channel][tap][input channel]
-    const float* gains  # for each input channel, as a share of the largest
-    double largest_gain
-
 cdef struct WinogradRecord:
     const WinogradWeights* weights
     const Epilogue* epilogue
@@ -23,7 +11,7 @@ cdef struct WinogradRecord:
     Py_ssize_t across, down, tiles  # along a row, along a column, and in the whole batch
     Py_ssize_t blocks  # each is a run of tiles, in raster order
     # In vectors of scratch. A plane holds one position of all a block's tiles.
-    Py_ssize_t tile_vectors, pixel_plane, product_plane, products_at, sums_at
+    Py_ssize_t tile_vectors, pixel_plane, product_plane, products_at, sums_at, weights_at
     Py_ssize_t survey_step  # floats for each tile
     const Py_ssize_t* row_offsets
     const uint8_t* padding  # one pixel
@@ -32,28 +20,6 @@ cdef struct Tile:
     Py_ssize_t image
     Py_ssize_t top
     Py_ssize_t left
-
-
-cdef inline vec* position_weights(
-    const WinogradWeights* weights, Py_ssize_t panel, int position
-) noexcept nogil:
-    """`position` may be one past the last."""
-    cdef int span = weights.side + 2
-    return <vec*>weights.panels + (panel * span * span + position) * weights.position_vectors
-
-
-cdef class WinogradWeightsOwner(Owner):
-    """A subclass transforms and packs weights of shape [channels, 3, 3, depth], in any layout."""
-
-    cdef WinogradWeights* data
-    cdef readonly bint fits  # false if these weights are too large for this side
-
-    cdef int begin(self, weights, Elements kind, int side) except -1:
-        cdef WinogradWeights* data = <WinogradWeights*>self.allocate(sizeof(WinogradWeights))
-        cdef Py_ssize_t positions = divide_up(len(weights), PANEL) * (side + 2) * (side + 2)
-        self.data, data.kind, data.side = data, kind, side
-        data.position_vectors = 2 * divide_up(weights.shape[3], 4 >> kind)
-        self.link(&data.panels, self.allocate(positions * data.position_vectors * VECTOR_BYTES))
 
 
 cdef inline Tile find_tile(const WinogradRecord* layer, Py_ssize_t index) noexcept nogil:

@@ -10,7 +10,7 @@
 from libc.float cimport FLT_MAX, FLT_MIN
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
 cdef enum:
     REPAIRED_AT_ONCE = 12  # tiles, which share each panel of weights
@@ -24,7 +24,7 @@ cdef extern from *:
 cdef struct RepairRecord:
     const WinogradRecord* layer
     double error_ratio  # to the root of the energy
-    Py_ssize_t tile_bytes, weights_at, staged_at
+    Py_ssize_t tile_bytes, staged_at
     const Py_ssize_t* row_offsets
     Run runs[3]
 
@@ -88,17 +88,6 @@ cdef void copy_tile_pixels(
         memcpy(target + i * pixel, pixels[i // span * MAX_SPAN + i % span], pixel)
 
 
-cdef void pack_plain_panel(
-    const WinogradRecord* layer, int32_t* target, Py_ssize_t panel, Py_ssize_t lanes
-) noexcept nogil:
-    """Repairs are rare, so their weights are packed as needed and take no lasting memory."""
-    cdef Py_ssize_t length = 9 * layer.image.pixel_bytes // 4, channel
-    cdef const int32_t* plain = <int32_t*>layer.weights.plain + panel * PANEL * length
-    memset(target, 0, 4 * length * lanes)
-    for channel in range(panel_width(layer.epilogue, panel)):
-        deal(target + channel, lanes, plain + channel * length, length)
-
-
 cdef void repair_tiles(
     const RepairRecord* repair,
     uint8_t** operands,
@@ -117,11 +106,10 @@ cdef void repair_tiles(
     product.staged, product.row_offsets, product.row_terms = staged, repair.row_offsets, NULL
     product.runs = &repair.runs[0]
     product.runs_end = product.runs + 3
-    product.weights = <vec*>(scratch + repair.weights_at)
     product.upcoming, product.upcoming_step = scratch, 0
     for panel in range(layer.epilogue.panel_count):
         vectors = vectors_for(panel_width(layer.epilogue, panel))
-        pack_plain_panel(layer, <int32_t*>product.weights, panel, vectors * LANES)
+        product.weights = packed_panel(layer.weights.taps, panel)
         product.bias = layer.epilogue.bias + 2 * panel
         multiply(&product, 0, count * area, sums, vectors, FLOATS)
         for i in range(count):
@@ -168,8 +156,7 @@ cdef class WinogradRepair(LayerKernel):
         repair.error_ratio = ROUNDING_ERROR * (0.85 if side == 2 else 0.6) * sqrt(pixel // 4 + 12)
         repair.error_ratio *= sqrt(layer.weights.largest_gain)
         repair.tile_bytes = span * span * pixel
-        repair.weights_at = 2 * rows * VECTOR_BYTES
-        repair.staged_at = repair.weights_at + 9 * pixel * PANEL
+        repair.staged_at = 2 * rows * VECTOR_BYTES
         self.scratch_bytes = repair.staged_at + REPAIRED_AT_ONCE * repair.tile_bytes
         cdef Py_ssize_t* offsets = <Py_ssize_t*>self.link(
             &repair.row_offsets, self.allocate(rows * sizeof(Py_ssize_t))

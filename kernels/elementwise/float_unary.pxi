@@ -62,13 +62,13 @@ cdef inline vec_float evaluate_in_float64(vec_float x, Curve curve, double alpha
 
 
 cdef inline vec_float evaluate_curve(vec_float x, Curve curve, double p, double q) noexcept nogil:
-    cdef vec_float zero = splat_float(0), six = splat_float(6), y
+    cdef vec_float zero = splat_float(0), y
     if curve == CURVE_CLAMP:
         return clamp_float(x, splat_float(p), splat_float(q))
     elif curve == CURVE_LEAKY_RELU:
         return choose_float(is_less_float(zero, x), x, x * splat_float(p))
     elif curve == CURVE_HARD_SWISH:
-        return x * clamp_float(x + splat_float(3), zero, six) / six
+        return hard_swish_lanes(x)
     elif curve == CURVE_ABS:
         return as_float(as_bits(x) & INT32_MAX)
     elif curve == CURVE_NEG:

@@ -1,6 +1,8 @@
 include "gemm/operands.pxi"
 include "gemm/matrix.pxi"
+include "gemm/panel_pairs.pxi"
 include "gemm/weights.pxi"
+include "gemm/clipping.pxi"
 include "gemm/packing.pxi"
 include "gemm/subbyte_weights.pxi"
 include "gemm/runtime_weights.pxi"

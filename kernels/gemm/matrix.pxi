@@ -22,11 +22,18 @@ cdef struct Run:
     Py_ssize_t start
     Py_ssize_t end  # a positive multiple of four bytes on
 
+cdef struct StepList:  # where each lane group lies, in place of runs, if the set SATURATES_BYTES
+    const int32_t* first
+    const int32_t* flipped  # see clipping.pxi
+    const int32_t* end
+    Py_ssize_t upcoming_bytes  # that each tile prefetches
+
 cdef struct Product:
     const uint8_t* staged
     const Py_ssize_t* row_offsets
     const Run* runs
     const Run* runs_end
+    StepList steps
     const vec* weights
     const vec* bias  # for each channel
     const int32_t* row_terms  # taken from each row's sums, unless NULL
@@ -62,6 +69,50 @@ cdef inline void add_products(
         sums[0] = dot_wide(sums[0], load_splat(lane_group), weights, kind)
 
 
+cdef inline vec add_step(
+    vec sums, const uint8_t* four, vec weights, const vec* mask, bint flips
+) noexcept nogil:
+    return dot_flipped_bytes(sums, four, mask, weights) if flips else dot_bytes(sums, four, weights)
+
+
+cdef inline void multiply_step(
+    vec* tile,
+    const uint8_t** starts,
+    Py_ssize_t at,
+    const vec* weights,
+    int rows,
+    int vectors,
+    bint flips,
+) noexcept nogil:
+    cdef vec low = weights[0], high = weights[vectors - 1]
+    cdef const vec* masks = weights + vectors
+    cdef int i
+    for i in range(rows):
+        tile[i * vectors] = add_step(tile[i * vectors], starts[i] + at, low, masks, flips)
+        if vectors == 2:
+            tile[2 * i + 1] = add_step(tile[2 * i + 1], starts[i] + at, high, masks + 1, flips)
+
+
+cdef inline void multiply_steps(
+    Product* product, vec* tile, const uint8_t** starts, int rows, int vectors
+) noexcept nogil:
+    """The loops are short, so they leave prefetching to the start of the tile."""
+    cdef const vec* weights = product.weights
+    cdef const int32_t* step = product.steps.first
+    cdef const int32_t* end = product.steps.flipped
+    cdef const uint8_t* fetched = product.upcoming + product.steps.upcoming_bytes
+    while product.upcoming < fetched:
+        prefetch(product.upcoming)
+        product.upcoming += CACHE_LINE
+    while step != end:
+        multiply_step(tile, starts, step[0], weights, rows, vectors, False)
+        step, weights = step + 1, weights + vectors
+    end = product.steps.end
+    while step != end:
+        multiply_step(tile, starts, step[0], weights, rows, vectors, True)
+        step, weights = step + 1, weights + 2 * vectors
+
+
 cdef inline int multiply_tile(
     Product* product, Py_ssize_t row, vec* sums, int rows, int vectors, Elements kind
 ) noexcept nogil:
@@ -85,6 +136,10 @@ cdef inline int multiply_tile(
         for i in range(rows * vectors):
             first[i] = first[i] - splat(product.row_terms[row + i // vectors])
     move_tile(tile, first, rows * vectors)
+    if SATURATES_BYTES and kind == BYTES:
+        multiply_steps(product, tile, starts, rows, vectors)
+        move_tile(sums, tile, rows * vectors)
+        return rows
     while True:
         at, end = run.start, run.end
         if HAS_LANE_PRODUCTS:
@@ -157,6 +212,19 @@ cdef inline Py_ssize_t finish_in_shape(
     return finish_whole_tiles(product[0], line, limits, to, 1, kind, SIGNED_LINE)
 
 
+cdef out_of_line multiply_and_finish_steps(
+    const Product* product,
+    const Epilogue* epilogue,
+    Py_ssize_t panel,
+    const Destination* to,
+    Py_ssize_t* rows,
+) noexcept nogil:
+    """Beside the deeper loops over runs, gcc would take these to be cold."""
+    cdef const Line* line = &epilogue.rescales[panel].line
+    cdef Form form = <Form>epilogue.forms[panel]
+    rows[0] = finish_in_shape(product, line, &epilogue.limits, to[0], BYTES, form)
+
+
 cdef Py_ssize_t multiply_and_finish(
     const Product* product,
     const Epilogue* epilogue,
@@ -176,7 +244,11 @@ cdef Py_ssize_t multiply_and_finish(
     cdef Form form = <Form>epilogue.forms[panel]
     if GROUP == 2 and kind == WORDS:
         return finish_in_shape(product, line, limits, to[0], WORDS, form)
-    return finish_in_shape(product, line, limits, to[0], BYTES, form)
+    if not SATURATES_BYTES:
+        return finish_in_shape(product, line, limits, to[0], BYTES, form)
+    cdef Py_ssize_t rows
+    multiply_and_finish_steps(product, epilogue, panel, to, &rows)
+    return rows
 
 
 cdef inline void multiply_rows(

@@ -9,6 +9,7 @@ cdef enum:
     ROW_CODINGS = 3  # of a dynamic range layer's input
     BIAS = 3  # a float layer's, if it arrives at run time; such a layer has no row codings
     SURVEY = 2  # float Winograd's, whose weights are constants
+    RESIDUAL = 4  # that a tail adds
 
 cdef dict SLOTS = {
     "output": OUTPUT,
@@ -17,6 +18,7 @@ cdef dict SLOTS = {
     "row_codings": ROW_CODINGS,
     "bias": BIAS,
     "survey": SURVEY,
+    "residual": RESIDUAL,
 }
 
 

@@ -1,44 +1,15 @@
 # Weights in the layout that the matrix product reads: [panel][lane group][channel][group].
-#
-# Bytes are the fast form, but a uint8 weight less its zero point may not fit one, and AVX2's byte
-# product saturates if a pair of weights adds up to more than 128. In trained networks few do. A
-# lane group that holds one is clipped, and the panel ends with extra lane groups for what was cut.
 
 from libc.stdint cimport int16_t, int32_t, uint8_t
 from libc.string cimport memcpy, memset
-
-cdef enum:
-    MAX_ROUNDS = 4  # of clipping, for two weights of 255
-
-
-cdef inline int16_t clamp_word(int16_t value, int16_t low, int16_t high) noexcept nogil:
-    return min(max(value, low), high)
-
-
-cdef inline bint take_bytes(
-    int16_t* target, int16_t* even, int16_t* odd, int pairs
-) noexcept nogil:
-    """Moves as much of each pair as `dot_bytes` can take, and says whether any is left."""
-    cdef int16_t first, second, rest = 0, least = -127 if GROUP == 2 and STAGED_CENTER else -128
-    cdef int i
-    for i in range(pairs):
-        first = clamp_word(even[i], least, 127)
-        second = clamp_word(odd[i], least, 127)
-        if GROUP == 2 and not STAGED_CENTER:
-            second = clamp_word(second, -128 - min(first, 0), 128 - max(first, 0))
-        target[i] = (first & 255) | second << 8
-        even[i] -= first
-        odd[i] -= second
-        rest |= even[i] | odd[i]
-    return rest != 0
 
 
 @cython.final
 cdef class PackedWeights(WeightsOwner):
     """Constant weights, in one of these forms:
 
-    "bytes": less their zero point, with extra lane groups, unless those would be more than the
-        share `allowance` of the rest. Then `fits` is false.
+    "bytes": less their zero point, as clipping.pxi says, unless that would add more than the
+        share `allowance` to them. Then `fits` is false.
     "offset": bytes less 128, for `dot_full_bytes`. `excess` times each row's sum of activations
         is taken off again.
     "words": int16, less their zero point.
@@ -65,25 +36,31 @@ cdef class PackedWeights(WeightsOwner):
         cdef double spare = allowance * lane_groups if clips else 0  # for each panel
 
         cdef Owner temporary = Owner()
-        cdef Py_ssize_t room = lane_groups * (MAX_ROUNDS if clips else 1)
-        cdef Py_ssize_t most_extras = <Py_ssize_t>(spare * count)
-        cdef vec* draft = <vec*>temporary.allocate(2 * VECTOR_BYTES * room * (clips or narrows))
-        cdef Py_ssize_t* extras = <Py_ssize_t*>temporary.allocate(
-            (most_extras + room) * sizeof(Py_ssize_t) if clips else 0
-        )
+        cdef Py_ssize_t room = 2 * MAX_ROUNDS * lane_groups + 1 if clips else 0  # of one panel
+        cdef Py_ssize_t most_spent = <Py_ssize_t>(spare * count)
+        cdef Py_ssize_t most_listed = most_spent + room + SATURATES_BYTES * count * lane_groups
+        cdef Py_ssize_t drafted = lane_groups if clips or narrows else 0
+        cdef vec* draft = <vec*>temporary.allocate(2 * VECTOR_BYTES * drafted)
+        cdef int16_t* clipped = <int16_t*>temporary.allocate(2 * VECTOR_BYTES * room)
+        cdef int32_t* listed = <int32_t*>temporary.allocate(4 * most_listed * clips)
         cdef int16_t* row = <int16_t*>temporary.allocate(4 * lane_groups)
         cdef Py_ssize_t* starts = <Py_ssize_t*>self.link(
             &data.panel_starts, self.allocate((count + 1) * sizeof(Py_ssize_t))
         )
         if clips:
-            self.extra_counts = <Py_ssize_t*>self.allocate(count * sizeof(Py_ssize_t))
+            self.listed_steps = <PanelSteps*>self.allocate(count * sizeof(PanelSteps))
+        data.is_flipped = clips and SATURATES_BYTES
         cdef Py_ssize_t vectors = groups * divide_up(group_channels, LANES) * lane_groups
-        vectors = vectors // 2 + groups if narrows else vectors + 2 * most_extras
-        cdef vec* panels = <vec*>self.allocate(vectors * VECTOR_BYTES)
+        vectors += 2 * (most_spent + count * data.is_flipped)
+        cdef vec* panels = <vec*>self.allocate(
+            (vectors // 2 + groups if narrows else vectors) * VECTOR_BYTES
+        )
 
         cdef ChannelReader reader = ChannelReader(pieces, shape[1] * shape[2] * coding.item_bytes)
         cdef int32_t* sums = <int32_t*>address(totals, 4 * data.channels)
-        cdef Py_ssize_t panel, first = 0, width, channel, extra = 0, spent = 0, used = 0, size
+        cdef Py_ssize_t panel, first = 0, width, channel, length, size
+        cdef Py_ssize_t spent = 0, used = 0, listed_count = 0
+        cdef PanelSteps* steps
         cdef const uint8_t* source
         for panel in range(count):
             width = min(group_channels - first % group_channels, PANEL)
@@ -100,24 +77,26 @@ cdef class PackedWeights(WeightsOwner):
                     sums[first] = read_channel(data, row, source, &coding, clips)
                 deal(<int32_t*>draft + channel, size // 4, <int32_t*>row, lane_groups)
                 first += 1
+            length = lane_groups
             if clips:
-                extra = clip_panel(
-                    <int16_t*>draft, lane_groups, size // 2, coding.zero_point, extras + spent
-                )
-                spent += extra
+                steps = self.listed_steps + panel
+                length = fit_panel(data, clipped, draft, width, listed + listed_count, steps)
+                listed_count += steps.count
+                spent += length - lane_groups - data.is_flipped
+                if steps.flipped:  # an extra lane group costs the time of four flips
+                    spent += 2 * (steps.count - lane_groups)
                 if spent > spare * min(panel + 3, count):
                     return
-                memcpy(panels + used, draft, (lane_groups + extra) * size)
-                self.extra_counts[panel] = extra
-            vectors = (lane_groups + extra) * vectors_for(width)
+                memcpy(panels + used, clipped, length * size)
+            vectors = length * vectors_for(width)
             if narrows:
                 narrow_panel(<uint8_t*>(panels + used), <int16_t*>draft, vectors, coding.zero_point)
             starts[panel] = used
             used += divide_up(vectors, 2) if narrows else vectors
         self.link(&data.panels, self.shrink_newest(used * VECTOR_BYTES))
         if clips:
-            size = spent * sizeof(Py_ssize_t)
-            self.extras = <Py_ssize_t*>memcpy(self.allocate(size), extras, size)
+            size = listed_count * sizeof(int32_t)
+            self.listed = <int32_t*>memcpy(self.allocate(size), listed, size)
         self.fits = True
 
 
@@ -165,28 +144,6 @@ cdef int32_t read_channel(
         row += weights.segment_bytes // 2
         source += length
     return total
-
-
-cdef Py_ssize_t clip_panel(
-    int16_t* panel, Py_ssize_t lane_groups, int pairs, int16_t zero_point, Py_ssize_t* repeated
-) noexcept nogil:
-    """Takes the zero point from a panel of unsigned bytes, and returns how many lane groups that
-    added. For each of them, `repeated` gets the lane group whose activations it multiplies.
-    """
-    cdef int16_t even[2 * PANEL]
-    cdef int16_t odd[2 * PANEL]
-    cdef int16_t* target
-    cdef Py_ssize_t lane_group, extra = 0
-    cdef int i
-    for lane_group in range(lane_groups):
-        target = panel + lane_group * pairs
-        for i in range(pairs):
-            even[i] = (target[i] & 255) - zero_point
-            odd[i] = (target[i] >> 8 & 255) - zero_point
-        while take_bytes(target, even, odd, pairs):
-            repeated[extra], target = lane_group, panel + (lane_groups + extra) * pairs
-            extra += 1
-    return extra
 
 
 cdef void narrow_panel(

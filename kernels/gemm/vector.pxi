@@ -7,6 +7,7 @@ cdef enum:
     # takes several instructions, they need the registers and have little latency to hide.
     PARTS = GROUP
     FLOAT_PARTS = 4
+    FEWEST_PREFETCHED = 1 << 17  # weights
 
 cdef struct MatrixVectorRecord:
     const Weights* weights
@@ -56,6 +57,7 @@ cdef Status run_matrix_vector(
     cdef const Weights* weights = layer.weights
     cdef const Epilogue* epilogue = layer.epilogue
     cdef Py_ssize_t length = weights.length, lane_groups = weights.lane_groups, panel, i
+    cdef bint is_large = length * weights.channels >= FEWEST_PREFETCHED
     cdef int32_t term = 0
     cdef vec sums[4]
     cdef Destination to
@@ -71,7 +73,9 @@ cdef Status run_matrix_vector(
         to, form = destination(epilogue, operands[OUTPUT], panel, 1), panel_form(epilogue, panel)
         for i in range(4):
             sums[i] = epilogue.bias[2 * panel + i % 2] - splat(term)
-        if to.width > LANES:
+        if to.width > LANES and is_large:
+            multiply_vector(scratch, packed_panel(weights, panel), lane_groups, sums, 2, True)
+        elif to.width > LANES:
             multiply_vector(scratch, packed_panel(weights, panel), lane_groups, sums, 2, False)
         else:
             multiply_vector(scratch, packed_panel(weights, panel), lane_groups, sums, 1, False)

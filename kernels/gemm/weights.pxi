@@ -1,7 +1,10 @@
 # The right side of a product: constants that were packed while compiling, or an operand that is
 # packed a panel at a time as it is needed.
 
-from libc.stdint cimport uint8_t
+from libc.stdint cimport int32_t, uint8_t
+
+cdef enum:
+    MOST_FETCHED = 2048  # bytes at once; more would stall
 
 cdef enum WeightsSource:
     PACKED_CONSTANT
@@ -21,6 +24,7 @@ cdef struct Weights:
     # Of a constant:
     const vec* panels
     const Py_ssize_t* panel_starts  # in vectors; after the last panel's comes the first's again
+    bint is_flipped  # see clipping.pxi
     # Of a subbyte constant:
     int bits, center  # what is stored is the weight plus `center`
     Py_ssize_t chunks, block_chunks
@@ -46,12 +50,39 @@ cdef inline void widen_panel(
         target[i] = <vec>(load_words(source + i * PANEL) - zero_point)
 
 
+cdef struct PanelSteps:  # a panel's lane groups, and how many of those are flipped
+    Py_ssize_t count
+    Py_ssize_t flipped
+
+cdef struct Route:  # through a staged window, for each panel
+    const Run* runs
+    const Py_ssize_t* first_runs  # where each panel's runs start, and where the last one's end
+    const int32_t* steps  # in place of those, for bytes on a set that SATURATES_BYTES
+    const Py_ssize_t* step_bounds  # three for each panel, as in StepList
+
+
+cdef inline void follow_route(
+    Product* product, const Route* route, Py_ssize_t panel, Py_ssize_t rows
+) noexcept nogil:
+    cdef Py_ssize_t length
+    if SATURATES_BYTES and route.steps:
+        product.steps.first = route.steps + route.step_bounds[3 * panel]
+        product.steps.flipped = route.steps + route.step_bounds[3 * panel + 1]
+        product.steps.end = route.steps + route.step_bounds[3 * panel + 2]
+        length = 2 * (product.steps.end - product.steps.first) - (
+            product.steps.flipped - product.steps.first
+        )
+        product.steps.upcoming_bytes = min(length * 8 * VECTOR_BYTES // rows, MOST_FETCHED)
+    else:
+        product.runs = route.runs + route.first_runs[panel]
+        product.runs_end = route.runs + route.first_runs[panel + 1]
+
+
 @cython.final
 cdef class RunTable(Owner):
-    """The runs of staged input that each panel multiplies, in the order of its weights."""
+    """The staged input that each panel multiplies, in the order of its weights."""
 
-    cdef Run* runs
-    cdef Py_ssize_t* firsts  # where each panel's runs start, and where the last one's end
+    cdef Route* route
     cdef tuple segment_starts
     cdef Py_ssize_t longest
 
@@ -61,9 +92,9 @@ cdef class WeightsOwner(Owner):
 
     cdef Weights* data
     cdef Py_ssize_t panel_count, scratch_bytes
-    # If there are any, each panel's extra lane groups, and which lane group each of them repeats.
-    cdef Py_ssize_t* extra_counts
-    cdef Py_ssize_t* extras
+    # NULL, or which lane group's activations each extra one multiplies. Flipped panels list all.
+    cdef int32_t* listed
+    cdef PanelSteps* listed_steps  # how many each panel has in that list
     cdef RunTable last_table
 
     cdef int begin(
@@ -91,33 +122,68 @@ cdef class WeightsOwner(Owner):
         return self.data.source == NARROWED_CONSTANT
 
     cdef RunTable run_table(self, tuple segment_starts, Py_ssize_t longest):
-        """A panel runs through every segment, and then through its extra lane groups.
-
-        The plans of a fully connected layer all ask for the same table, and so share one.
-        """
+        """The plans of a fully connected layer all ask for the same table, and so share one."""
         cdef RunTable table = self.last_table
         if table and table.segment_starts == segment_starts and table.longest == longest:
             return table
-        cdef Py_ssize_t panels = self.panel_count, size = self.data.segment_bytes, panel, start, at
-        cdef Py_ssize_t count = panels * self.data.segments * divide_up(size, longest)
-        for panel in range(panels if self.extra_counts else 0):
-            count += self.extra_counts[panel]
         table = RunTable()
         table.segment_starts, table.longest = segment_starts, longest
-        table.runs = <Run*>table.allocate(count * sizeof(Run))
-        table.firsts = <Py_ssize_t*>table.allocate((panels + 1) * sizeof(Py_ssize_t))
-        cdef Run* run = table.runs
-        cdef const Py_ssize_t* extra = self.extras
+        table.route = <Route*>table.allocate(sizeof(Route))
+        if SATURATES_BYTES and self.data.kind == BYTES:
+            self.list_steps(table)
+        else:
+            self.list_runs(table)
+        self.last_table = table
+        return table
+
+    cdef Py_ssize_t count_listed(self) noexcept:
+        cdef Py_ssize_t count = 0, panel
+        for panel in range(self.panel_count if self.listed else 0):
+            count += self.listed_steps[panel].count
+        return count
+
+    cdef int list_runs(self, RunTable table) except -1:
+        """A panel runs through every segment, and then through its extra lane groups."""
+        cdef Py_ssize_t panels = self.panel_count, size = self.data.segment_bytes, panel, start, at
+        cdef Py_ssize_t longest = table.longest
+        cdef Py_ssize_t count = panels * self.data.segments * divide_up(size, longest)
+        cdef Run* runs = <Run*>table.link(
+            &table.route.runs, table.allocate((count + self.count_listed()) * sizeof(Run))
+        )
+        cdef Py_ssize_t* firsts = <Py_ssize_t*>table.link(
+            &table.route.first_runs, table.allocate((panels + 1) * sizeof(Py_ssize_t))
+        )
+        cdef Run* run = runs
+        cdef const int32_t* extra = self.listed
         for panel in range(panels):
-            for start in segment_starts:
+            for start in table.segment_starts:
                 for at from 0 <= at < size by longest:
                     run[0] = Run(start=start + at, end=start + min(at + longest, size))
                     run += 1
-            for _ in range(self.extra_counts[panel] if self.extra_counts else 0):
+            for _ in range(self.listed_steps[panel].count if self.listed else 0):
                 at, extra = 4 * extra[0], extra + 1
-                start = table.runs[at // size].start + at % size
+                start = runs[at // size].start + at % size
                 run[0] = Run(start=start, end=start + 4)
                 run += 1
-            table.firsts[panel + 1] = run - table.runs
-        self.last_table = table
-        return table
+            firsts[panel + 1] = run - runs
+
+    cdef int list_steps(self, RunTable table) except -1:
+        """The list starts with the lane groups in their own order, which plain panels share."""
+        cdef Py_ssize_t plain = self.data.lane_groups, count = 0, panel, start, at
+        cdef int32_t* steps = <int32_t*>table.link(
+            &table.route.steps, table.allocate(4 * (plain + self.count_listed()))
+        )
+        cdef Py_ssize_t* bounds = <Py_ssize_t*>table.link(
+            &table.route.step_bounds, table.allocate(3 * self.panel_count * sizeof(Py_ssize_t))
+        )
+        for start in table.segment_starts:
+            for at from 0 <= at < self.data.segment_bytes by 4:
+                steps[count], count = start + at, count + 1
+        for at in range(self.count_listed()):
+            steps[plain + at] = steps[self.listed[at]]
+        for panel in range(self.panel_count):
+            bounds[0], bounds[1], bounds[2] = 0, plain, plain
+            if self.listed and self.listed_steps[panel].count:
+                bounds[0], count = count, count + self.listed_steps[panel].count
+                bounds[1], bounds[2] = count - self.listed_steps[panel].flipped, count
+            bounds += 3

@@ -118,6 +118,11 @@ cdef inline vec_float logistic_lanes(vec_float x) noexcept nogil:
     return choose_float(is_negative(x), small, one) / (one + small)
 
 
+cdef inline vec_float hard_swish_lanes(vec_float x) noexcept nogil:
+    cdef vec_float six = splat_float(6)
+    return x * clamp_float(x + splat_float(3), splat_float(0), six) / six
+
+
 cdef inline vec_float tanh_lanes(vec_float x) noexcept nogil:
     cdef vec_float rest = exp_minus_one(minus_magnitude(x + x))
     rest = rest / (rest + splat_float(2))

@@ -1,5 +1,6 @@
 /* AVX2 and FMA. vpmaddubsw saturates on full-range weights, so `dot` is of 16-bit words. */
 #define GROUP 2
+#define SATURATES_BYTES 1
 #include "ymm.h"
 
 /* One statement, or gcc hoists the products and spills the sums. */
@@ -19,6 +20,14 @@ INLINE vec dot_bytes(vec sums, const uint8_t *four, vec weights) {
     __asm__("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
             : "+x"(sums), "=&x"(products)
             : "x"(load_splat(four)), "x"(weights), "m"(word_ones));
+    return sums;
+}
+
+INLINE vec dot_flipped_bytes(vec sums, const uint8_t *four, const vec *mask, vec weights) {
+    vec products;
+    __asm__("vpxor %5, %2, %1\n\tvpmaddubsw %3, %1, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
+            : "+x"(sums), "=&x"(products)
+            : "x"(load_splat(four)), "x"(weights), "m"(word_ones), "m"(*mask));
     return sums;
 }
 

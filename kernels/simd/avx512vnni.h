@@ -32,6 +32,11 @@ INLINE vec_words load_words(const uint8_t *from) {
     return (vec_words)_mm512_cvtepu8_epi16(_mm256_loadu_si256((const __m256i *)from));
 }
 
+INLINE vec load_blocks(const void *from, int lanes) {
+    if (lanes == 4) return (vec)_mm512_broadcast_i32x4(load16(from));
+    return (vec)_mm512_broadcast_i64x4(_mm256_loadu_si256(from));
+}
+
 INLINE reg load_two(const uint8_t *low, const uint8_t *high) {
     reg both = _mm512_castsi256_si512(_mm256_loadu_si256((const __m256i *)low));
     return _mm512_inserti64x4(both, _mm256_loadu_si256((const __m256i *)high), 1);

@@ -8,6 +8,11 @@
 #define multiply_by_lanes(...) __builtin_trap()
 #endif
 
+#ifndef SATURATES_BYTES
+#define SATURATES_BYTES 0
+#define dot_flipped_bytes(sums, four, mask, weights) (__builtin_trap(), (void)(mask), sums)
+#endif
+
 #if GROUP == 4
 #define splat_staged splat_bytes
 #define dot_full_bytes dot
@@ -50,6 +55,10 @@ INLINE int32_t lane(vec value, int index) { return value[index]; }
 
 INLINE void move_tile(vec *to, const vec *from, int count) {
     UNROLLED for (int i = 0; i < count; i++) to[i] = hold(from[i]);
+}
+
+INLINE void clear_tile(vec *to, int count) {
+    UNROLLED for (int i = 0; i < count; i++) to[i] = hold(splat(0));
 }
 
 INLINE vec_float with_sign_of(vec_float magnitude, vec sign) {
@@ -104,8 +113,33 @@ INLINE vec permute_lanes(vec value, vec indices) {
 
 INLINE vec lane_numbers(void) {
     vec numbers = {0};
-    for (int i = 0; i < LANES; i++) numbers[i] = i;
+    UNROLLED for (int i = 0; i < LANES; i++) numbers[i] = i;
     return numbers;
+}
+
+INLINE vec add_pairs(vec a, vec b) {
+#ifdef __clang__
+    vec even = {0}, odd = {0};
+    UNROLLED for (int i = 0; i < LANES / 2; i++) {
+        even[i] = a[2 * i], even[LANES / 2 + i] = b[2 * i];
+        odd[i] = a[2 * i + 1], odd[LANES / 2 + i] = b[2 * i + 1];
+    }
+    return (vec)((vec_float)even + (vec_float)odd);
+#else
+    vec_float left = (vec_float)a, right = (vec_float)b;
+    vec even = 2 * lane_numbers();
+    return (vec)(__builtin_shuffle(left, right, even) + __builtin_shuffle(left, right, even + 1));
+#endif
+}
+
+INLINE vec load_repeated(const void *from, int count) {
+    int64_t two;
+    memcpy(&two, from, sizeof two);
+    if (count == 2) return (vec)((VECTOR_OF(int64_t)){0} + two);
+#if LANES > 4
+    if (count < LANES) return load_blocks(from, count);
+#endif
+    return load(from);
 }
 
 /* Two overlapping moves cover any length without a loop over bytes. */

@@ -23,6 +23,7 @@ cdef extern from * nogil:
         HAS_WIDE_SHUFFLE  # look_up takes few instructions and registers
         HAS_ROUNDING_SHIFT  # with high_multiply, it rescales in two instructions
         HAS_LANE_PRODUCTS  # multiply_by_lanes
+        SATURATES_BYTES  # see dot_bytes
         STAGED_CENTER  # 128 where products of bytes take activations signed, less this; or 0
 
     vec splat(int32_t value)
@@ -35,8 +36,10 @@ cdef extern from * nogil:
     # None of these needs alignment.
     vec load(const void* source)
     vec hold(vec value)  # hides where a value came from, so that it is not loaded or made again
-    void move_tile(vec* target, const vec* source, int count)  # surely unrolled, up to 16
+    void move_tile(vec* target, const vec* source, int count)  # surely unrolled, up to 24
+    void clear_tile(vec* target, int count)  # likewise
     vec load_splat(const void* source)  # four bytes, in every lane
+    vec load_repeated(const void* source, int count)  # 2, 4 or 8 lanes, again and again
     vec load_lanes(const uint8_t* source)  # LANES bytes, zero-extended
     vec load_signed_words(const uint8_t* source)  # LANES int16 values, sign-extended
     vec_float load_halves(const uint8_t* source)  # LANES float16 values
@@ -59,8 +62,10 @@ cdef extern from * nogil:
     vec dot_full_bytes(vec sums, vec staged_bytes, vec signed_bytes)
     vec dot_words(vec sums, vec a, vec b)
     vec dot_floats(vec sums, vec a, vec b)  # all three hold the bits of floats
-    # Four activations for every lane. Where GROUP is 2, no pair of weights may add up past 128.
+    # Four activations for every lane. If it SATURATES_BYTES, no two weights may add up past 128.
     vec dot_bytes(vec sums, const uint8_t* four, vec weights)
+    # Only such a set has this, which first xors the activations with the mask.
+    vec dot_flipped_bytes(vec sums, const uint8_t* four, const vec* mask, vec weights)
     # Signed activations times weights from 0 to 15. Partial sums start from 0, take up to eight of
     # these, and are then widened to a sum for each lane.
     vec dot_nibbles(vec partial, vec signed_bytes, vec nibbles)
@@ -88,6 +93,7 @@ cdef extern from * nogil:
     vec add_bytes(vec a, vec b)
     vec look_up(vec indices, const uint8_t* table)  # each byte, in 256 entries
     vec permute_lanes(vec value, vec indices)  # modulo LANES
+    vec add_pairs(vec a, vec b)  # of adjacent floats: a's sums, and then b's
     int32_t lane(vec value, int index)
     void store_sums_of_lanes(int32_t* target, const vec* four)
     int32_t max_of_lanes(vec value)

@@ -26,6 +26,10 @@ INLINE reg load_splat8(const uint8_t *from) {
     return _mm256_set1_epi64x(value);
 }
 
+INLINE vec load_blocks(const void *from, int lanes) {
+    return (vec)_mm256_broadcastsi128_si256(_mm_loadu_si128(from));
+}
+
 INLINE __m128i add_blocks(reg blocks) {
     return _mm_add_epi32(_mm256_castsi256_si128(blocks), _mm256_extracti128_si256(blocks, 1));
 }

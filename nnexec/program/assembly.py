@@ -15,7 +15,6 @@ _CYCLES_WORTH_SHARING = 12_000
 _SHORT_RUN_CYCLES = 1_000_000
 _CYCLES_WORTH_SHARING_IN_A_SHORT_RUN = 30_000
 _CYCLES_PER_TASK = 40_000
-_MOST_GRAINS = 2**31 - 1
 
 Operand = tuple[int, int, int]  # a space, an offset and a stride
 _UNUSED = Space.CONSTANT_SPACE, 0, 0
@@ -133,7 +132,7 @@ class Assembler:
         """The walker makes tasks of them, so a program suits any number of threads."""
         if call.kernel.units < 2 or call.cycles < self._worth_sharing:
             return 0
-        return int(min(max(call.cycles / _CYCLES_PER_TASK, 1), _MOST_GRAINS))
+        return int(min(max(call.cycles / _CYCLES_PER_TASK, 1), call.most_tasks))
 
     def _operand(self, tensor: Tensor, offset: int = 0, stride: int = 0) -> Operand:
         if (value := self._layout.constant(tensor)) is not None:

@@ -22,6 +22,7 @@ class Call(NamedTuple):
     strides: tuple[int, ...] = (0,) * 5  # the bytes that each moves on, in a Repeat
     # If the kernel reports a fault, this gets the array of one operand, and raises a fuller error.
     explain: tuple[int, Callable[[Array], None]] | None = None
+    most_tasks: int = 2**31 - 1  # that it is worth, unless there are more threads
 
     def fault(self, addresses: Sequence[int]) -> str | None:
         """What `explain` finds in the operands that lie at these addresses."""

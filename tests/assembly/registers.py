@@ -65,7 +65,7 @@ class Kernel(NamedTuple):
 
 KERNELS = {
     "matrix product": Kernel(
-        r"multiply(_and_finish|_wide|_positions)?\b|compute_block|run_convolution",
+        r"multiply(_and_finish(_steps)?|_wide|_positions?|_pair)?\b|compute_(block|pair)",
         ("bytes", "words", "floats"),
     ),
     "matrix by vector": Kernel(
@@ -78,9 +78,11 @@ KERNELS = {
     "narrow floats": Kernel("multiply_narrow_block", ("floats",)),
     "attention": Kernel("multiply_strided", ("floats",)),
     "attention of few rows": Kernel("add_row_(dots|multiples)", ("floats",)),
-    "depthwise 3x3": Kernel("convolve_3x3", ("staged", "floats"), is_unrolled=True),
-    "depthwise, dense": Kernel("convolve_dense", ("staged", "floats")),
-    "depthwise, any window": Kernel("convolve_any", ("staged", "words", "floats")),
+    "depthwise 3x3": Kernel("convolve_3x3", ("staged",), is_unrolled=True),
+    "depthwise, dense": Kernel("convolve_dense", ("staged",)),
+    "depthwise, any window": Kernel("convolve_any", ("staged", "words")),
+    "float depthwise": Kernel("weigh_sheet", ("floats",)),
+    "thin product": Kernel("compute_thin_block", ("floats",)),
     "peak": Kernel("multiply_in_registers", ("floats",)),
 }
 _FEWEST_UNROLLED = 12  # products; the rescale of a tile has up to 8

@@ -7,11 +7,13 @@ nnexec chooses by itself.
 """
 
 import sys
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
 from tests.support import transformers
+from tests.support.bands import bottleneck, low_bands
 from tests.support.checks import FLOAT_TOLERANCE, assert_same, compiled
 from tests.support.layers import (
     activations,
@@ -20,7 +22,7 @@ from tests.support.layers import (
     fully_connected,
     random_inputs,
 )
-from tests.support.writer import NONE, RELU6, write
+from tests.support.writer import NONE, RELU6, Operator, write
 
 CHANNELS = 37  # which leaves a last panel of one vector, partly filled, on every build
 WINDOWS = [
@@ -41,8 +43,19 @@ def layers():
         yield fully_connected(activations((1, 43), dtype), CHANNELS, activation)
         for window in WINDOWS:
             yield depthwise_conv_2d(image, *window, activation=activation)
+    for channels in 1, 2, 3, 7, 16, 21:  # thin layers of every fold
+        yield conv_2d(activations((1, 7, 9, 3), np.float32), channels, 3)
+    yield conv_2d(activations((1, 7, 9, CHANNELS)), 61)  # a pair of whole panels
     for shape in (1, 18, 17, CHANNELS), (1, 6, 6, 160):  # Winograd's two tiles
         yield conv_2d(activations(shape, np.float32), 69, 3, activation=RELU6)
+
+
+def networks():
+    """They work in bands, if those are low. The float one has a tail too."""
+    for dtype in np.float32, np.int8:
+        layers = bottleneck((2, 7, 9, 8), dtype, CHANNELS)
+        terms = [layers[0].inputs[0], *layers[-1].outputs]
+        yield *layers, Operator("ADD", terms, [replace(terms[0])])
 
 
 def transformer_parts():
@@ -67,6 +80,13 @@ def check(build):
                 np.where(np.tri(*k.shape, 20), k, -1e30) if k.ndim == 2 else k for k in inputs
             ]
         expected = compiled(net.content, drivers=["reference"]).run(*inputs)
+        assert_same(native.run(*inputs), expected, FLOAT_TOLERANCE)
+        print(f"{native.steps[0].name} is right", flush=True)
+    for operators in networks():
+        content, inputs = write(*operators), random_inputs(*operators)
+        with low_bands():
+            native = compiled(content, drivers=["native"])
+        expected = compiled(content, drivers=["reference"]).run(*inputs)
         assert_same(native.run(*inputs), expected, FLOAT_TOLERANCE)
         print(f"{native.steps[0].name} is right", flush=True)
     for layer in layers():

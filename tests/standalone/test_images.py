@@ -14,10 +14,11 @@ import nnexec
 from nnexec.drivers.native.isa import load
 from nnexec.program.image import find_owners
 from tests.drivers.native.test_against_reference import OTHERS, PRODUCTS, TILED
-from tests.emulation.layers import layers
+from tests.emulation.layers import layers, networks
 from tests.standalone.images import check_image, check_model, file_of, image_of, run_recorded
 from tests.standalone.linking import listed
 from tests.support import transformers
+from tests.support.bands import low_bands
 from tests.support.checks import compiled
 from tests.support.layers import activations, conv_2d, random_inputs
 from tests.support.strategies.drawing import FAMILIES, Case, Draw
@@ -79,6 +80,9 @@ def single_operations():
         Operator("RESIZE_BILINEAR", [Tensor((1, 3, 5, 2)), ints(4, 17)], [Tensor(())]),
     ):
         yield write(operator), random_inputs(operator), "native"
+    with low_bands():
+        for operators in networks():
+            yield write(*operators), random_inputs(*operators), "native"
     with transformers.as_if_large():
         for net in transformers.one_of_each():
             yield net.content, net.inputs(), "native"

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from functools import partial
 
 from nnexec.drivers.native import isa
+from nnexec.drivers.native.bands import ROW_BANDS, merge_bands
 from nnexec.drivers.native.footprint import PlanFootprint, SharedFootprint
 from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.layers.convolution import WINOGRAD
@@ -19,7 +20,7 @@ from nnexec.ops.node import AnyNode, Tensor
 from nnexec.program.calls import HostCall, written_by
 from nnexec.program.plan import Step
 
-OPTIMIZATIONS = (*SWITCHES, WINOGRAD)
+OPTIMIZATIONS = (*SWITCHES, WINOGRAD, ROW_BANDS)
 
 # What the kernels' sizes and counters hold, whatever the caller's limits are.
 _MAX_TENSOR_BYTES = 2**31 - 1
@@ -63,7 +64,10 @@ class PreparedNative:
     def specialize(self, nodes: Sequence[AnyNode], keep: Collection[Tensor]) -> list[Step]:
         footprint = PlanFootprint(self._target, self._shared)
         jobs = run_passes(nodes, Scope(keep, self._target, NativeDriver.refusal))
-        return [self._step(job, footprint) for job in jobs]
+        steps = [self._step(job, footprint) for job in jobs]
+        if ROW_BANDS in self._target.options.without:
+            return steps
+        return merge_bands(jobs, steps, keep, self._target, footprint)
 
     def _step(self, job: Job, footprint: PlanFootprint) -> Step:
         dtype, name = job.covers[0].input.operand.type.dtype_name, NativeDriver.name

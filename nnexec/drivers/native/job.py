@@ -28,6 +28,14 @@ class QuantizedInput(NamedTuple):
     row_codings: Tensor
 
 
+class Tail(NamedTuple):
+    """The elementwise jobs that follow a float32 layer: at most a curve and an ADD, whose other
+    input is `residual`, or a PAD of it."""
+
+    jobs: tuple["Job", ...] = ()
+    residual: Tensor | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Job:
     """`node` is what is lowered, and may be a rewritten one; `covers` holds the model's own.
@@ -43,11 +51,15 @@ class Job:
     fused_output: Tensor | None = None
     row_codings: Tensor | None = None  # of a dynamic range layer's input, once that is quantized
     quantizes_to: QuantizedInput | None = None  # if later layers may read that too
+    tail: Tail | None = None
 
     @property
     def inputs(self) -> tuple[Tensor, ...]:
-        return (*self.node.inputs, self.row_codings) if self.row_codings else self.node.inputs
+        other = self.row_codings or (self.tail and self.tail.residual)
+        return (*self.node.inputs, other) if other else self.node.inputs
 
     @property
     def outputs(self) -> tuple[Tensor, ...]:
+        if self.tail:
+            return self.tail.jobs[-1].outputs
         return self.node.outputs if self.fused_output is None else (self.fused_output,)

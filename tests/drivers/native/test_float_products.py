@@ -1,4 +1,4 @@
-"""float32 products of few rows, and of weights that arrive at run time."""
+"""float32 products of few rows or channels, and of weights that arrive at run time."""
 
 from itertools import product
 
@@ -7,9 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nnexec.drivers.native.isa import load
 from tests.support.checks import assert_same, compiled
-from tests.support.layers import noise, random_inputs
-from tests.support.writer import NONE, RELU, RELU6, Operator, Tensor, constant, write
+from tests.support.layers import calibrated, conv_2d, noise, random_inputs
+from tests.support.writer import NONE, RELU, RELU6, SAME, Operator, Tensor, constant, write
 
 TOLERANCE = 1e-5
 BOUNDS = {NONE: (-np.inf, np.inf), RELU: (0, np.inf), RELU6: (0, 6)}
@@ -88,3 +89,24 @@ def test_a_batch_of_single_rows(isa, adj_y, kernel, batches, depth, channels, th
     operands = [Tensor((batches[0], 1, depth)), right]
     operator = Operator("BATCH_MATMUL", operands, [Tensor(())], adj_y=adj_y)
     assert kernel in check(operator, random_inputs(operator), threads)
+
+
+@pytest.mark.parametrize("channels", [1, 2, 3, 4, 7, 8, 13, 16, 21, 24])
+@pytest.mark.parametrize(("depth", "kernel"), [(3, 3), (8, 1), (11, 1), (5, (1, 2))])
+def test_a_thin_layer_keeps_a_nan_in_its_own_windows(isa, channels, depth, kernel):
+    """The last step of a row of taps reads on into the next pixel."""
+    operator = conv_2d(Tensor((2, 7, 9, depth)), channels, kernel)
+    (image,) = random_inputs(operator)
+    image[0, 3, 4, 0], image[1, 5, 2, -1] = np.nan, np.inf
+    name = check(operator, [image])
+    assert "thin" in name or 2 * channels > load(isa).lanes
+
+
+@pytest.mark.parametrize(("channels", "calls"), [(1, 2), (3, 2), (5, 12)])
+def test_a_transposed_convolution_to_few_channels_is_one_product(isa, channels, calls):
+    image, shape = Tensor((2, 5, 7, 16)), (2, 10, 21, channels)
+    weights, bias, output = calibrated(image, (channels, 2, 3, 16), 0, shape, NONE)
+    inputs = [constant(shape, np.int32), weights, image, bias]
+    operator = Operator("TRANSPOSE_CONV", inputs, [output], padding=SAME, stride_h=2, stride_w=3)
+    check(operator, random_inputs(operator))
+    assert len(compiled(write(operator)).steps[0].calls) == calls

@@ -51,7 +51,12 @@ def merged_transposes():
     )
 
 
-PAIRS = [table_chains, merged_silu, output_tables, absorbed_padding, merged_transposes]
+def layer_tails():
+    layer = conv_2d(activations((1, 9, 9, 7), np.float32), 40)
+    return layer, Operator("HARD_SWISH", layer.outputs, [like(layer.outputs[0])])
+
+
+PAIRS = [table_chains, merged_silu, output_tables, absorbed_padding, merged_transposes, layer_tails]
 
 
 def test_every_optimization_is_tested():
@@ -59,6 +64,7 @@ def test_every_optimization_is_tested():
         "channels_last",
         "unsigned_activations",
         "winograd",
+        "row_bands",
         "attention",
         *(switch for switch, *_ in PATTERNS.values()),
     } == set(OPTIMIZATIONS)

@@ -35,7 +35,7 @@ def compare(model, inputs, keep, optimization):
 
 def test_every_pass_is_provoked():
     patterns = {"attention", *(switch for switch, *_ in PATTERNS.values())}  # which have mutants
-    assert {*PROVOKING, "channels_last", *INEXACT, *patterns} == set(OPTIMIZATIONS)
+    assert {*PROVOKING, "channels_last", "row_bands", *INEXACT, *patterns} == set(OPTIMIZATIONS)
 
 
 @pytest.mark.filterwarnings("ignore::nnexec.OverflowWarning")

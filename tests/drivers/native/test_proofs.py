@@ -92,6 +92,39 @@ def test_rare_extreme_weights_are_clipped_and_made_up(isa, dtype, zero_point):
     check(convolution("CONV_2D", tensors), np.full(source.shape, limits.max, dtype))
 
 
+@pytest.mark.parametrize("share", [0.001, 0.02, 0.1])
+@pytest.mark.parametrize(("dtype", "zero_point"), [(np.int8, 0), (np.uint8, 128), (np.uint8, 125)])
+@pytest.mark.parametrize(("kernel", "channels"), [(1, 40), (2, 21)])
+def test_pairs_of_large_weights_saturate_nothing(isa, share, dtype, zero_point, kernel, channels):
+    """AVX2 flips an activation under each. Its lane groups then come in another order."""
+    rng, source = np.random.default_rng(0), activations((1, 5, 13, 90), dtype)
+    layer = conv_2d(source, channels, kernel, per_channel=False)
+    pairs = rng.integers(-60, 61, (channels, kernel, kernel, 45, 2))
+    large = rng.random(pairs.shape[:-1]) < share
+    pairs[large] = rng.choice([-125, -65, -64, -1, 0, 64, 65, 127], (large.sum(), 2))
+    values = pairs.reshape(layer.inputs[1].shape) + zero_point
+    weights = constant(values, dtype, layer.inputs[1].scale, zero_point)
+    output = replace(layer.outputs[0], scale=0.0235 * 2)
+    extremes = rng.choice([np.iinfo(dtype).min, np.iinfo(dtype).max], source.shape).astype(dtype)
+    for image in extremes, noise(source.shape, dtype, rng):
+        check(convolution("CONV_2D", [source, weights, layer.inputs[2], output]), image)
+
+
+@pytest.mark.parametrize("weight", [227, 228, 255])
+def test_winograd_gives_way_where_a_transform_would_overflow(isa, weight):
+    """16 times the sum of nine taps must fit int16."""
+    source = activations((1, 28, 28, 64), np.uint8)
+    layer = conv_2d(source, 64, 3)
+    values = np.random.default_rng(0).integers(0, 20, (64, 3, 3, 64))
+    values[5, :, :, 7] = weight
+    weights = constant(values, np.uint8, layer.inputs[1].scale, 0)
+    image = noise(source.shape, np.uint8, np.random.default_rng(1))
+    (step,) = check(
+        convolution("CONV_2D", [source, weights, layer.inputs[2], *layer.outputs]), image
+    ).steps
+    assert ("winograd_4x4" in step.name) == (weight == 227) or isa == "generic"
+
+
 @pytest.mark.parametrize("weight", [127, -128])
 @pytest.mark.parametrize("rows", [1, 13])
 def test_the_largest_products_throughout(isa, weight, rows):

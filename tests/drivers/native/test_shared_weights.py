@@ -29,7 +29,8 @@ from tests.support.writer import (
     write_graphs,
 )
 
-WEIGHTS = "PackedWeights", "DepthwiseWeights", "IntegerWinogradWeights", "FloatWinogradWeights"
+# Winograd's weights are made from PackedWeights.
+WEIGHTS = "PackedWeights", "FoldedWeights", "DepthwiseWeights", "FloatDepthwiseWeights"
 EPILOGUES = "ByteEpilogue", "FloatEpilogue", "DynamicRangeEpilogue", "WideEpilogue"
 TANH = 4  # as a fused activation
 RNG = np.random.default_rng(0)
@@ -37,6 +38,7 @@ LAYERS = {
     "fully_connected": lambda dtype: fully_connected(activations((5, 40), dtype), 24),
     "one_row": lambda dtype: fully_connected(activations((1, 40), dtype), 24),
     "conv": lambda dtype: conv_2d(activations((1, 9, 9, 8), dtype), 20, kernel=2),
+    "thin": lambda dtype: conv_2d(activations((1, 9, 9, 8), dtype), 2, kernel=2),
     "winograd": lambda dtype: conv_2d(activations((1, 24, 24, 64), dtype), 64, kernel=3),
     "depthwise": lambda dtype: depthwise_conv_2d(activations((1, 9, 9, 20), dtype)),
 }

@@ -167,6 +167,7 @@ PROVOKING = {
     "output_tables": (BYTES, [product, elementwise]),
     "absorbed_padding": (REAL, [padded_convolution, elementwise]),
     "merged_transposes": (REAL, [transpose, transpose]),
+    "layer_tails": (("float32",), [convolution, unary, fork]),
     "unsigned_activations": (("int8",), [convolution, elementwise, dense]),
 }
 

@@ -17,6 +17,11 @@ _WIDEST_STRIP = 64
 _STRIPS_BUDGET = 24 * 1024
 _TALLEST_BLOCK = 64
 _MOST_DOTTED_ROWS = 16
+_SHEET_BYTES = 64 * 1024
+_MOST_TRANSFORMED = 300_000  # bytes
+_EVERY_TILE = 24  # rows, which tiles of any height divide
+_WIDEST_SHEET = 128
+_SHEETS_BUDGET = 28 * 1024
 
 
 class Blocking(NamedTuple):
@@ -56,7 +61,7 @@ def matrix_blocking(
     """`depth` and `channels` are those of the input and of the output. If each block `widens` the
     weights anew, a larger one pays."""
     rows, columns = window
-    tile = target.kernels.tile_rows
+    tile = _EVERY_TILE
     staged = depth * staged_bytes(target, source) * min(rows.stride, rows.taps) * columns.stride
     pixels = min(
         max(_L1_BUDGET // (staged + channels * source.dtype.itemsize), _FEWEST_PIXELS), _MOST_PIXELS
@@ -96,20 +101,51 @@ def depthwise_blocking(target: Target, window: Window) -> Blocking:
     return Blocking(_even_share(rows.outputs, height, min(2 * rows.dilation, height)), width)
 
 
+def float_depthwise_blocking(window: Window, channels: int) -> Blocking:
+    """A block is so narrow that the rows under one output row stay in L1 for the next."""
+    rows, columns = window
+    column = 4 * channels * (rows.taps * columns.stride + 1)
+    width = _even_share(
+        columns.outputs, min(max(_SHEETS_BUDGET // column // 8, 1) * 8, _WIDEST_SHEET), 8
+    )
+    height = max(_SHEET_BYTES // (4 * channels * width), reach(rows, 1) // rows.stride, 1)
+    return Blocking(
+        _even_share(rows.outputs, min(height, max(_TALLEST_BLOCK // rows.stride, 1))), width
+    )
+
+
+def suits_folding(target: Target, weights: Tensor, segments: int) -> bool:
+    """Whether they are float32 for few channels, and each segment takes a few steps."""
+    channels = weights.shape[0]
+    fold, length = target.kernels.thin_fold(channels), weights.size // channels // segments
+    return weights.dtype.kind == "f" and 1 < fold <= length and length * segments >= 8
+
+
 class WinogradPlan(NamedTuple):
     cycles: float
     side: int
     blocks: int
 
 
+def _transformed_bytes(weights: Tensor, side: int) -> int:
+    return (side + 2) ** 2 * weights.size // 9 * max(weights.dtype.itemsize, 2)
+
+
+def keeps_transforms(weights: Tensor, side: int) -> bool:
+    """Winograd's are up to eight times the weights, so large ones are made as they are used."""
+    return _transformed_bytes(weights, side) <= _MOST_TRANSFORMED
+
+
 def winograd_plans(
-    target: Target, window: Window, source: Tensor, channels: int
+    target: Target, window: Window, source: Tensor, weights: Tensor
 ) -> list[WinogradPlan]:
     """The tilings that should beat the direct product, best first."""
     if any(axis[:3] != (3, 1, 1) for axis in window):
         return []
-    batch, depth = source.shape[0], source.shape[3]
+    batch, depth, channels = source.shape[0], source.shape[3], weights.shape[0]
     lanes, tile = target.kernels.lanes, target.kernels.tile_rows
+    if source.dtype.kind == "f" and 2 * channels <= lanes:
+        return []  # a thin layer wastes no lanes
     vectors = divide_up(channels, lanes)
     # The elements in a lane, for the direct product and for the transformed one.
     group, pair = (1, 1) if source.dtype.kind == "f" else (target.kernels.group, 2)
@@ -122,7 +158,7 @@ def winograd_plans(
         tiles = (
             batch * divide_up(window.rows.outputs, side) * divide_up(window.columns.outputs, side)
         )
-        weight_bytes = positions * depth * channels * 4 // pair
+        weight_bytes = _transformed_bytes(weights, side)
         blocks, threads = divide_up(tiles, 8 * tile), target.options.threads
         # Threads that shared a block would each transform all its input, but split its weights.
         if tiles >= tile * threads and weight_bytes <= _L2_BYTES:
@@ -136,6 +172,9 @@ def winograd_plans(
             * lanes
             * (0.25 + 0.08 * side)
         )
+        if not keeps_transforms(weights, side):
+            transforms += blocks * positions * vectors * divide_up(depth, pair) * lanes * 0.4
+            weight_bytes = weights.nbytes
         cycles = max(products + transforms, weight_bytes / 8) + weight_bytes / 16
         plans.append(WinogradPlan(cycles, side, blocks))
     return sorted(

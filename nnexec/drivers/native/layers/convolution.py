@@ -83,7 +83,7 @@ def refusal(node: AnyNode) -> str | None:
 
 def _winograd(job: Job, target: Target) -> Lowered | None:
     node, window, kernels = job.node, job.node.params.window, target.kernels
-    for plan in blocking.winograd_plans(target, window, node.input, node.output.shape[3]):
+    for plan in blocking.winograd_plans(target, window, *node.inputs[:2]):
         if not (packed := packing.pack_winograd(target, node, plan.side)):
             continue
         kernel = kernels.Winograd(
@@ -136,14 +136,17 @@ def depthwise_conv_2d(job: Job, target: Target) -> Lowered:
         if image.size:
             column = view(node.input, (node.input.size, 1))
             calls.append(copy(target, image, column.broadcast((node.input.size, multiplier))))
-    packed = packing.pack_depthwise(target, node)
-    kernel = target.kernels.Depthwise(
+    packed, described = (
+        packing.pack_depthwise(target, node),
         describe_image(image, image.shape, window),
-        read_coding(image),
-        packed.weights,
-        shared_epilogue(target, job, packed),
-        blocking.depthwise_blocking(target, window)._asdict(),
     )
+    parts = packed.weights, shared_epilogue(target, job, packed)
+    if image.dtype == np.float32:
+        size = blocking.float_depthwise_blocking(window, channels)
+        kernel = target.kernels.FloatDepthwise(described, *parts, size._asdict())
+    else:
+        size = blocking.depthwise_blocking(target, window)
+        kernel = target.kernels.Depthwise(described, read_coding(image), *parts, size._asdict())
     cycles = node.macs * 2.5 / blocking.macs_per_cycle(target, image)
     name = f"depthwise_{window.rows.taps}x{window.columns.taps}"
     return Lowered(name, [*calls, layer_call(job, kernel, cycles, input=image)])

@@ -8,7 +8,7 @@ import numpy as np
 
 from nnexec.arithmetic.dynamic_range import weight_scales
 from nnexec.drivers.native.descriptions import read_coding
-from nnexec.drivers.native.layers.blocking import FEWEST_STREAMED, divide_up
+from nnexec.drivers.native.layers.blocking import FEWEST_STREAMED, divide_up, keeps_transforms
 from nnexec.drivers.native.layers.sharing import shared
 from nnexec.drivers.native.layers.weights import constant_parts, pieces, stays_narrow
 from nnexec.drivers.native.target import Target
@@ -16,18 +16,6 @@ from nnexec.graph import Array, Shape
 from nnexec.memory.allocation import allocate
 from nnexec.ops.node import AnyNode, Tensor
 
-
-def _evaluation(points: list[float]) -> Array:
-    """Winograd's transform of three taps, for these points and infinity."""
-    divisors = [math.prod(point - other for other in points if other != point) for point in points]
-    return np.vstack([np.vander(points, 3, increasing=True) / np.c_[divisors], [0, 0, 1]])
-
-
-# The kernel has the matching transforms of pixels and sums.
-_TAP_TRANSFORMS = {
-    2: np.array([[2, 0, 0], [1, 1, 1], [1, -1, 1], [0, 0, 2]]) / 2,
-    4: _evaluation([0, 0.75, -0.75, 1.5, -1.5]),
-}
 _MAX_GAIN = 1e60  # of float weights whose transforms surely stay finite
 _FEWEST_NARROWED = 2**24  # weights; fewer may stay in the last cache, where widening only costs
 _DEPTHWISE_PIECE = 2**16  # weights that are rearranged at a time
@@ -109,6 +97,13 @@ def _multiplies_words(target: Target) -> bool:
     return target.kernels.group == 2 and not target.kernels.staged_center
 
 
+def _flips_allowed(length: int, segments: int) -> float:
+    """The share of lane groups. One of bytes takes three instructions, or four if it is flipped,
+    and two of words take a little more than four. A tile of bytes costs more to start."""
+    words, lane_groups = segments * divide_up(length, 2), segments * divide_up(length, 4)
+    return max((2.14 * words - 2) / lane_groups - 3, 0.2)
+
+
 def pack_matrix(target: Target, node: AnyNode, segments: int, groups: int) -> Packed:
     weights = node.inputs[1]
     if stays_narrow(weights):
@@ -122,7 +117,12 @@ def pack_matrix(target: Target, node: AnyNode, segments: int, groups: int) -> Pa
 
     def pack() -> Packed | None:
         # Bytes may take as many extra lane groups as make them no slower than the other form.
-        if target.kernels.group == 2:
+        if _multiplies_words(target) and not is_large:
+            other, allowance = (
+                words,
+                _flips_allowed(weights.size // weights.shape[0] // segments, segments),
+            )
+        elif target.kernels.group == 2:
             other, allowance = words, 0.33
         else:
             other, allowance = "offset", 0.04 + 8 * weights.shape[0] / weights.size
@@ -130,6 +130,17 @@ def pack_matrix(target: Target, node: AnyNode, segments: int, groups: int) -> Pa
         return _pack_panels(*arguments, form, allowance) or _pack_panels(*arguments, other)
 
     packed: Packed = _once(target, weights, (form, segments, groups), pack)
+    return packed
+
+
+def pack_thin(target: Target, node: AnyNode, segments: int) -> Packed:
+    weights = node.inputs[1]
+
+    def pack() -> Packed:
+        shape = weights.shape[0], segments, weights.size // weights.shape[0] // segments
+        return Packed(target.kernels.FoldedWeights(pieces(weights), shape), np.zeros(0, np.int32))
+
+    packed: Packed = _once(target, weights, ("thin", segments), pack)
     return packed
 
 
@@ -145,30 +156,29 @@ def pack_vector(target: Target, node: AnyNode) -> Packed:
     return packed
 
 
-def _float_winograd_weights(target: Target, weights: Tensor, side: int) -> Any:
+def _gains(weights: Tensor) -> Array:
     gains = np.zeros(weights.shape[3])
     for piece in pieces(weights):
         np.maximum(gains, np.einsum("oijc,oijc->oc", piece, piece, dtype=float).max(0), out=gains)
-    if gains.max() > _MAX_GAIN:
-        return None
-    transform = np.kron(_TAP_TRANSFORMS[side], _TAP_TRANSFORMS[side]).astype(np.float32)
-    plain = np.ascontiguousarray(weights.value).reshape(weights.shape)
-    return target.kernels.FloatWinogradWeights(plain, side, transform, gains.tolist())
+    return gains
 
 
 def pack_winograd(target: Target, node: AnyNode, side: int) -> Packed | None:
     """None if the weights are too large for this tile."""
-    weights = node.inputs[1]
+    weights, kernels = node.inputs[1], target.kernels
+    on_floats = weights.dtype.kind == "f"
 
     def pack() -> Packed | None:
-        (values,), totals = constant_parts(weights), np.zeros(weights.shape[0], np.int32)
-        if values.dtype.kind == "f":
-            panels = _float_winograd_weights(target, weights, side)
+        if on_floats and (gains := _gains(weights)).max() > _MAX_GAIN:
+            return None
+        taps = _pack_panels(target, weights, 9, 1, "floats" if on_floats else "narrowed")
+        assert taps
+        arguments = taps.weights, side, keeps_transforms(weights, side)
+        if on_floats:
+            panels = kernels.FloatWinogradWeights(*arguments, gains.tolist())
         else:
-            panels = target.kernels.IntegerWinogradWeights(
-                values, read_coding(weights), side, totals
-            )
-        return Packed(panels, totals) if panels and panels.fits else None
+            panels = kernels.IntegerWinogradWeights(*arguments, taps.totals)
+        return Packed(panels, taps.totals) if panels.fits else None
 
     packed: Packed | None = _once(target, weights, ("winograd", side), pack)
     return packed
@@ -202,12 +212,10 @@ def _pack_strips(target: Target, weights: Tensor, dtype: np.dtype[Any], phases: 
     step = divide_up(_DEPTHWISE_PIECE, height * width * panel) * panel
     for first in range(0, channels, step):
         piece, part = values[..., first : first + step], packed[first // panel :][: step // panel]
-        passes = [piece]
-        if dtype.kind != "f":
-            piece = piece.astype(np.int16) - np.int16(weights.zero_point)
-            totals[first : first + step] = piece.sum((0, 1))
-            # A word that has a lane to itself must leave the other half of it 0.
-            passes = [piece.view(np.uint16)] if group == 1 else _passes(piece, dtype, count)
+        piece = piece.astype(np.int16) - np.int16(weights.zero_point)
+        totals[first : first + step] = piece.sum((0, 1))
+        # A word that has a lane to itself must leave the other half of it 0.
+        passes = [piece.view(np.uint16)] if group == 1 else _passes(piece, dtype, count)
         padded = np.zeros((phases, count, strips * group, width, len(part) * panel), dtype)
         for phase in range(phases):
             padded[phase, :, phase : phase + height, :, : piece.shape[2]] = passes
@@ -220,10 +228,20 @@ def _pack_strips(target: Target, weights: Tensor, dtype: np.dtype[Any], phases: 
     return Packed(target.kernels.DepthwiseWeights(packed, channels), totals, center)
 
 
+def _pack_sheets(target: Target, weights: Tensor) -> Packed:
+    ((values,),), (_, height, width, channels) = constant_parts(weights), weights.shape
+    taps = (np.ascontiguousarray(tap) for row in values for tap in row)
+    sheets = target.kernels.FloatDepthwiseWeights(taps, height * width, channels)
+    return Packed(sheets, np.zeros(0, np.int32))
+
+
 def pack_depthwise(target: Target, node: AnyNode) -> Packed:
     weights, rows = node.inputs[1], node.params.window.rows
+    if weights.dtype.kind == "f":
+        sheets: Packed = _once(target, weights, "depthwise", lambda: _pack_sheets(target, weights))
+        return sheets
     group = target.kernels.group if node.input.dtype.itemsize == 1 else 1
-    dtype = weights.dtype if weights.dtype.kind == "f" else np.dtype(f"i{4 // group}")
+    dtype = np.dtype(f"i{4 // group}")
     phases = 2 if rows.stride == 1 and rows.taps % group else 1
     form = "depthwise", dtype, phases
     packed: Packed = _once(

@@ -40,22 +40,29 @@ def _cycles(job: Job, target: Target) -> float:
     return max(products, node.inputs[1].nbytes / 8) + node.output.size / 4
 
 
+def _in_blocks(
+    kind: Any, job: Job, target: Target, shape: Shape, window: Window, *parts: Any, widens: bool
+) -> list[Call]:
+    """`parts` are the weights and the epilogue of a kernel of this kind."""
+    source, channels = job.node.input, job.node.output.shape[-1]
+    size = blocking.matrix_blocking(target, window, source, shape[3], channels, widens)
+    image, gathers = describe_image(source, shape, window), blocking.should_gather(window, size)
+    kernel = kind(image, read_coding(source), *parts, size._asdict(), gathers)
+    return [layer_call(job, kernel, _cycles(job, target))]
+
+
 def _tiled(
     job: Job, target: Target, shape: Shape, window: Window, weights: Any, epilogue: Any
 ) -> Lowered:
-    node = job.node
-    sizes = shape[3], node.output.shape[-1]
-    size = blocking.matrix_blocking(target, window, node.input, *sizes, weights.is_narrowed)
-    kernel = target.kernels.Convolution(
-        describe_image(node.input, shape, window),
-        read_coding(node.input),
-        weights,
-        epilogue,
-        size._asdict(),
-        blocking.should_gather(window, size),
-    )
-    name = f"gemm_{target.kernels.tile_rows}x{target.panel}"
-    return Lowered(name, [layer_call(job, kernel, _cycles(job, target))])
+    kind, widens = target.kernels.Convolution, weights.is_narrowed
+    calls = _in_blocks(kind, job, target, shape, window, weights, epilogue, widens=widens)
+    return Lowered(f"gemm_{target.kernels.tile_rows}x{target.panel}", calls)
+
+
+def _thin(job: Job, target: Target, shape: Shape, window: Window, segments: int) -> Lowered:
+    kind, packed = target.kernels.ThinConvolution, packing.pack_thin(target, job.node, segments)
+    parts = packed.weights, shared_epilogue(target, job, packed)
+    return Lowered("thin_gemm", _in_blocks(kind, job, target, shape, window, *parts, widens=False))
 
 
 def _matrix_vector(job: Job, target: Target) -> Lowered:
@@ -115,6 +122,9 @@ def by_constant(job: Job, target: Target, shape: Shape, window: Window, groups: 
         return _matrix_vector(job, target)
     # A row of taps is one run of the staged input, unless there are gaps or other groups in it.
     segments = rows.taps * (1 if columns.dilation == groups == 1 else columns.taps)
+    is_plain = groups == 1 and job.node.type == "CONV_2D"
+    if is_plain and blocking.suits_folding(target, job.node.inputs[1], segments):
+        return _thin(job, target, shape, window, segments)
     packed = packing.pack_matrix(target, job.node, segments, groups)
     epilogue = shared_epilogue(target, job, packed, groups)
     return _tiled(job, target, shape, window, packed.weights, epilogue)

@@ -30,6 +30,7 @@ from nnexec.drivers.native.layers import (
     dynamic_range,
     embedding,
     matmul,
+    tails,
     transposed,
     volumes,
 )
@@ -228,6 +229,8 @@ def refusal(node: AnyNode) -> str | None:
 
 
 def lower(job: Job, target: Target) -> Lowered:
+    if job.tail:
+        return tails.lower_with_tail(lower, job, job.tail, target)
     row = _row(job.node)
     if halves.may_widen(job.node) and row.unless(job.node):
         return halves.lower_around(lower, job, target)

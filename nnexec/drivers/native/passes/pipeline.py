@@ -15,6 +15,7 @@ from nnexec.drivers.native.passes.rotary import fuse_rotary
 from nnexec.drivers.native.passes.shared_inputs import share_quantized_inputs
 from nnexec.drivers.native.passes.striding import cancel_transposes
 from nnexec.drivers.native.passes.tables import table_source, tabulate
+from nnexec.drivers.native.passes.tails import attach_tails
 from nnexec.drivers.native.passes.unsigned import keep_unsigned
 from nnexec.drivers.native.refusals import Refusal
 from nnexec.drivers.native.target import Target
@@ -115,6 +116,7 @@ PASSES = (
     Pass("gated_activations", _replacing(fuse_gate, "MUL")),
     Pass("multiply_add", _replacing(fuse_multiply_add, "ADD")),
     Pass("shared_quantization", lambda jobs, scope: share_quantized_inputs(jobs)),
+    Pass("layer_tails", lambda jobs, scope: attach_tails(jobs, scope.keep)),
 )
 SWITCHES = tuple(dict.fromkeys(each.switch for each in PASSES if each.switch))
 
