@@ -15,7 +15,6 @@ _NOTES = []
 
 
 def pytest_addoption(parser):
-    parser.addoption("--chart", help="draw the quantized models' ratios in this PNG or SVG file")
     parser.addoption("--transformers", type=Path, help="the folder of converted transformers")
 
 
@@ -26,9 +25,9 @@ def transformers(request):
 
 @pytest.fixture
 def race(benchmark):
-    def race(group, name, content, threads=1):
+    def race(group, name, path, threads=1, inputs=None):
         benchmark.group = group
-        _RESULTS[group].append(racing.race(benchmark, name, content, threads))
+        _RESULTS[group].append(racing.race(benchmark, name, path, threads, inputs))
 
     return race
 
@@ -38,12 +37,14 @@ def note():
     return _NOTES.append
 
 
-def pytest_terminal_summary(terminalreporter, config):
-    terminalreporter.section(f"XNNPACK's time over ours: {report.machine()}")
+def pytest_benchmark_update_json(output_json):
+    output_json["machine"] = report.machine()
+
+
+def pytest_terminal_summary(terminalreporter):
+    terminalreporter.section(f"Each peer's time over ours: {report.machine()}")
     for group, results in _RESULTS.items():
         for line in *report.table(group, results), "", *report.means(group, results), "":
             terminalreporter.line(line)
     for line in _NOTES:
         terminalreporter.line(line)
-    if path := config.getoption("--chart"):
-        report.draw(_RESULTS["quantized model"], path)

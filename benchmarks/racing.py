@@ -1,8 +1,10 @@
-"""Times nnexec and LiteRT in turn, so that both meet the same noise."""
+"""Times nnexec and its peers in turn, so that all meet the same noise."""
 
 import statistics
+import sys
 import time
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
@@ -72,6 +74,27 @@ def litert(content, inputs, threads=1, kind=Interpreter):
     return run
 
 
+def openvino(path, inputs, threads=1):
+    """One inference in float32, with no copies. None if OpenVINO cannot run the file."""
+    sys.modules["openvino_telemetry"] = None  # or importing it would report that to a server
+    from openvino import Core
+    from openvino.frontend import OpConversionFailure
+
+    settings = {
+        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_NUM_THREADS": threads,
+        "PERFORMANCE_HINT": "LATENCY",
+        "ENABLE_CPU_PINNING": False,  # which would pin this thread for every engine
+    }
+    try:
+        request = Core().compile_model(str(path), "CPU", settings).create_infer_request()
+        run = partial(request.infer, inputs, share_inputs=True, share_outputs=True)
+        run()
+    except (RuntimeError, OpConversionFailure):
+        return None
+    return run
+
+
 def interleave(benchmark, ours, theirs, between=lambda: None, warm=False):
     """The median seconds of each. pytest-benchmark keeps its own record of ours."""
     rival_times = []
@@ -94,7 +117,8 @@ class Result:
     dtype: str  # of most of its products
     macs: int
     ours: float
-    theirs: float
+    theirs: float  # XNNPACK's
+    openvino: float | None
     peak: float  # MACs a second, on one core
 
     @property
@@ -102,28 +126,42 @@ class Result:
         return self.theirs / self.ours
 
     @property
+    def openvino_ratio(self):
+        return self.openvino and self.openvino / self.ours
+
+    @property
+    def best_ratio(self):
+        """Over the faster peer."""
+        return min(self.ratio, self.openvino_ratio or self.ratio)
+
+    @property
     def share_of_peak(self):
         return self.macs / self.ours / self.peak / self.threads
 
 
-def race(benchmark, name, content, threads):
-    model = nnexec.load(content)
-    compiled, inputs = nnexec.compile(model, threads=threads), inputs_for(model)
-    rival = litert(content, inputs, threads)
+def race(benchmark, name, path, threads, inputs=None):
+    model = nnexec.load(path)
+    compiled, inputs = nnexec.compile(model, threads=threads), inputs or inputs_for(model)
+    first, second = litert(path.read_bytes(), inputs, threads), openvino(path, inputs, threads)
     dtype = max(compiled.steps, key=lambda step: step.macs).name.split("_")[0]
-    peaks = []
+    peaks, second_times = [], []
 
     def ours():
         return compiled.run(*inputs)
 
     def between():
+        if second:
+            if threads > 1:
+                settle(second)
+            second_times.append(timed(second))
         if len(peaks) < 200:
             peaks.append(peak_macs_per_second(dtype == "float32"))
         if threads > 1:
             settle(ours)
 
-    seconds = interleave(benchmark, ours, rival, between, warm=threads > 1)
+    seconds = interleave(benchmark, ours, first, between, warm=threads > 1)
+    seconds += (statistics.median(second_times[3:]) if second else None,)
     macs = sum(step.macs for step in compiled.steps)
     result = Result(name, threads, dtype, macs, *seconds, statistics.median(peaks))
-    benchmark.extra_info.update(vars(result), ratio=result.ratio)
+    benchmark.extra_info.update(vars(result))
     return result

@@ -1,7 +1,8 @@
-"""The ratios as Markdown tables, and as a chart."""
+"""The ratios as Markdown tables."""
 
 import platform
 import re
+from itertools import product
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -25,17 +26,19 @@ def _by_name(results):
     return {name: runs for name, runs in named.items() if 1 in runs}
 
 
+def _ratios(result):
+    second = f"{result.openvino_ratio:.2f}" if result.openvino else "fails"
+    return [f"{result.ours * 1e3:.3g}", f"{result.ratio:.2f}", second]
+
+
 def table(title, results):
-    one_thread = "XNNPACK, ms | nnexec, ms | ratio | of peak"
-    yield f"| {title} | type | MMAC | {one_thread} | two threads, ms | ratio |"
-    yield "|---|---|" + "--:|" * 7
+    peers = "XNNPACK | OpenVINO"
+    yield f"| {title} | MMAC | of peak | ms | {peers} | two threads, ms | {peers} |"
+    yield "|---|" + "--:|" * 8
     for name, runs in _by_name(results).items():
-        one, two = runs[1], runs.get(2)
-        yield (
-            f"| {name} | {one.dtype} | {one.macs / 1e6:.1f} | {one.theirs * 1e3:.3g} "
-            f"| {one.ours * 1e3:.3g} | {one.ratio:.2f} | {one.share_of_peak:.0%} | "
-            + (f"{two.ours * 1e3:.3g} | {two.ratio:.2f} |" if two else "| |")
-        )
+        one, two = runs[1], _ratios(runs[2]) if 2 in runs else [""] * 3
+        cells = name, f"{one.macs / 1e6:.1f}", f"{one.share_of_peak:.0%}", *_ratios(one), *two
+        yield f"| {' | '.join(cells)} |"
 
 
 def _groups(title, results):
@@ -50,29 +53,12 @@ def _groups(title, results):
 
 
 def means(title, results):
-    for label, group in _groups(title, results).items():
-        for threads in 1, 2:
-            if ratios := [each.ratio for each in group if each.threads == threads]:
+    for (label, group), threads in product(_groups(title, results).items(), (1, 2)):
+        runs = [each for each in group if each.threads == threads]
+        peers = {"XNNPACK": [k.ratio for k in runs], "OpenVINO": [k.openvino_ratio for k in runs]}
+        for peer, ratios in peers.items():
+            if ratios := list(filter(None, ratios)):
                 yield (
-                    f"{label}, {threads} thread{'s' * (threads > 1)}: "
+                    f"{label}, {threads} thread{'s' * (threads > 1)}, over {peer}: "
                     f"geometric mean {geometric_mean(ratios):.2f}, worst {min(ratios):.2f}"
                 )
-
-
-def draw(results, path):
-    from matplotlib import pyplot
-
-    named = sorted(_by_name(results).items(), key=lambda item: item[1][1].ratio)
-    figure, axes = pyplot.subplots(figsize=(9, 1.4 + 0.34 * len(named)), layout="constrained")
-    for threads, shift, label in (1, 0.2, "one thread"), (2, -0.2, "two threads"):
-        bars = [
-            (k + shift, runs[threads].ratio) for k, (_, runs) in enumerate(named) if threads in runs
-        ]
-        if bars:
-            drawn = axes.barh(*zip(*bars, strict=True), height=0.4, label=label)
-            axes.bar_label(drawn, fmt="%.2f", padding=2, fontsize=7)
-    axes.axvline(1, color="black", linewidth=0.8)
-    axes.set_yticks(range(len(named)), [name for name, _ in named], fontsize=8)
-    axes.set(xlabel="XNNPACK's time over nnexec's", title=machine(), ymargin=0.01)
-    axes.legend(loc="lower right")
-    figure.savefig(path, dpi=110)

@@ -18,14 +18,21 @@ def runner(model, threads=1):
     return lambda: compiled.run(*inputs)
 
 
-def test_load_and_compile(benchmark, note, shared):
-    path = str(shared / MOBILENET)
+def race_loading(benchmark, note, path):
     ours, theirs = interleave(
         benchmark,
         lambda: nnexec.compile(nnexec.load(path)),
-        lambda: Interpreter(path, num_threads=1).allocate_tensors(),
+        lambda: Interpreter(str(path), num_threads=1).allocate_tensors(),
     )
-    note(f"MobileNetV2, load and compile: {ours * 1e3:.1f} ms, {ours / theirs:.1f} times LiteRT's")
+    note(f"{path.stem}, load and compile: {ours * 1e3:.1f} ms, {ours / theirs:.1f} times LiteRT's")
+
+
+def test_load_and_compile(benchmark, note, shared):
+    race_loading(benchmark, note, shared / MOBILENET)
+
+
+def test_load_and_compile_a_transformer(benchmark, note, transformers):
+    race_loading(benchmark, note, transformers / "dinov2.w8a8.tflite")
 
 
 @pytest.mark.parametrize("shape", [(10, 224, 224, 3), (1, 448, 1120, 3)], ids=["batch", "pixels"])

@@ -22,7 +22,8 @@ LAYERS = {
 
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.float32])
 @pytest.mark.parametrize("name", LAYERS)
-def test_layer(race, name, dtype):
+def test_layer(race, tmp_path, name, dtype):
     make, shape, *arguments = LAYERS[name]
     layer = make(activations(shape, dtype), *arguments, activation=RELU6)
-    race(f"{np.dtype(dtype)} layer", name, write(layer))
+    (path := tmp_path / "layer.tflite").write_bytes(write(layer))
+    race(f"{np.dtype(dtype)} layer", name, path)

@@ -4,7 +4,6 @@ import math
 import os
 import subprocess
 import sys
-from pathlib import PurePath
 
 import numpy as np
 import pytest
@@ -12,12 +11,14 @@ import pytest
 from benchmarks.suites import SUITES, path_of
 from tests.support.writer import SAME, Graph, Operator, Tensor, constant, write_graphs
 
-PROGRAMS = {
-    "nnexec": """
+_OURS = """
 import nnexec
-model = nnexec.load(sys.argv[1])
+model = nnexec.load(sys.argv[1], mapped={})
 nnexec.compile(model).run(*[numpy.zeros(each.shape, each.dtype) for each in model.inputs])
-""",
+"""
+PROGRAMS = {
+    "nnexec": _OURS.format(False),
+    "nnexec, mapped": _OURS.format(True),
     "LiteRT": """
 from ai_edge_litert.interpreter import Interpreter
 interpreter = Interpreter(sys.argv[1], num_threads=1)
@@ -57,14 +58,20 @@ def mebibytes(program, path):
     return resident(program, path)[0]
 
 
+def compare_peaks(note, paths):
+    rows = []
+    for path in paths:
+        ours, mapped, theirs = (mebibytes(each, path) for each in PROGRAMS.values())
+        rows.append((ours / theirs, path.stem, ours, theirs, mapped / theirs))
+    for ratio, name, ours, theirs, mapped in sorted(rows, reverse=True):
+        note(
+            f"  {name}: {ours:.1f} MiB, {ratio:.2f} times LiteRT's {theirs:.1f}; mapped {mapped:.2f}"
+        )
+
+
 def test_peak_resident_memory(note, shared):
     note(f"Peak resident memory with NumPy alone: {mebibytes('', ''):.1f} MiB")
-    rows = []
-    for name in (name for suite in SUITES.values() for name in suite):
-        ours, theirs = (mebibytes(each, path_of(name, shared)) for each in PROGRAMS.values())
-        rows.append((ours / theirs, PurePath(name).name, ours, theirs))
-    for ratio, name, ours, theirs in sorted(rows, reverse=True):
-        note(f"  {name}: {ours:.1f} MiB, {ratio:.2f} times LiteRT's {theirs:.1f}")
+    compare_peaks(note, [path_of(name, shared) for suite in SUITES.values() for name in suite])
 
 
 def large_layer(name, source, weights, source_type, weights_type, bias=0, spread=25):
@@ -102,12 +109,13 @@ LAYERS = {
     "int8 convolution": ("CONV_2D", (1, 2, 2, 512), (None, 2, 2, 512), np.int8, np.int8),
     "float 5x5": ("CONV_2D", (1, 2, 2, 128), (None, 5, 5, 128), np.float32, np.float32),
     "float Winograd": ("CONV_2D", (1, 24, 24, 1024), (None, 3, 3, 1024), np.float32, np.float32),
+    "int8 Winograd": ("CONV_2D", (1, 24, 24, 128), (None, 3, 3, 128), np.int8, np.int8),
     "depthwise": ("DEPTHWISE_CONV_2D", (1, 1, 1, None), (1, 21, 21, None), np.int8, np.int8),
     "transposed": ("TRANSPOSE_CONV", (1, 2, 2, 256), (None, 4, 4, 256), np.int8, np.int8),
     "batch matmul": ("BATCH_MATMUL", ROWS, (4096, None), np.int8, np.int8),
 }
 # The most that a packed form takes, over the weights' own size, where that is much more than 1.
-PACKED_GROWTH = {"float Winograd": 4.1, "depthwise": 4.3}
+PACKED_GROWTH = {"depthwise": 4.3}
 
 
 @pytest.mark.parametrize(

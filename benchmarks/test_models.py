@@ -13,7 +13,7 @@ from tests.support.checks import assert_same
 @pytest.mark.parametrize("threads", [1, 2])
 @pytest.mark.parametrize(("group", "name"), [(k, name) for k in SUITES for name in SUITES[k]])
 def test_model(race, shared, group, name, threads):
-    race(group, PurePath(name).name, path_of(name, shared).read_bytes(), threads)
+    race(group, PurePath(name).name, path_of(name, shared), threads)
 
 
 @pytest.mark.parametrize("name", FLOAT)

@@ -12,7 +12,7 @@ from ai_edge_litert.interpreter import Interpreter
 
 import nnexec
 from benchmarks import racing
-from benchmarks.test_memory import mebibytes
+from benchmarks.test_memory import compare_peaks, mebibytes
 from tests.support.samples import signature_inputs
 from tests.test_modern_models import NAMES
 
@@ -102,6 +102,15 @@ def test_encoder(benchmark, note, transformers, name, arithmetic, threads):
     contest = Contest(transformers / f"{name}.tflite", "serving_default", arithmetic, threads)
     seconds, share = _race_at_peak(benchmark, contest, name.endswith("f32"))
     note(f"{_row(name, arithmetic, threads, *seconds)}, {share:.0%} of peak")
+
+
+@pytest.mark.parametrize("name", ENCODERS)
+def test_encoder_against_both_peers(race, transformers, name):
+    path = transformers / f"{name}.tflite"
+    model = nnexec.load(path)
+    feed = signature_inputs(path, model, "serving_default")
+    names = {index: key for key, index in model.signatures["serving_default"].inputs.items()}
+    race("transformer", name, path, inputs=[feed[names[index]] for index in model.main.inputs])
 
 
 @pytest.mark.parametrize(("arithmetic", "threads"), SETTINGS)
@@ -218,3 +227,7 @@ def test_peak_memory(note, transformers, recipe):
     note(
         f"{path.stem}: {ours:.0f} MiB at the peak, {ours / theirs:.2f} times LiteRT's {theirs:.0f}"
     )
+
+
+def test_peak_memory_of_encoders(note, transformers):
+    compare_peaks(note, [transformers / f"{name}.tflite" for name in ENCODERS])

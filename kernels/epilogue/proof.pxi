@@ -137,8 +137,9 @@ cdef bint read_sums_as_floats(
     for _ in range(3):  # Newton's steps, from 3 right bits to 24
         inverse *= 2 - odd * inverse
     cdef int64_t half = <int64_t>1 << (23 + shift), offset = round_up(half + fit.lowest, twos)
+    cdef uint32_t product = <uint32_t>(offset // twos) * inverse, mask = EXACT_IN_FLOAT // twos - 1
     for _ in range(32):
-        f = <uint32_t>(offset // twos) * inverse % (EXACT_IN_FLOAT // twos) | (1 << 23) * (twos > 1)
+        f, product = product & mask | (1 << 23) * (twos > 1), product + inverse
         if offset > half + fit.highest:
             break
         if 1 << 23 <= f < EXACT_IN_FLOAT - fit.last_threshold and twos < EXACT_IN_FLOAT:

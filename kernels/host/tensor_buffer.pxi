@@ -102,10 +102,10 @@ cdef class TensorBuffer:
         return buffer
 
     @staticmethod
-    def over(memory, Py_ssize_t offset, Form form):
+    def over(memory, Py_ssize_t offset, Form form, Py_ssize_t overread=OVERREAD):
         """In place. The caller promises that those bytes of `memory` do not change."""
         cdef TensorBuffer buffer = TensorBuffer.__new__(TensorBuffer)
-        buffer.data = address_of(memory, offset + form.nbytes + OVERREAD) + offset
+        buffer.data = address_of(memory, offset + form.nbytes + overread) + offset
         buffer.form, buffer.source = form, memory
         return buffer
 

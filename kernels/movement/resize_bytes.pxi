@@ -32,31 +32,51 @@ cdef inline void weigh_rows(
             store(lines + below + i, as_bits(to_float(under) * weight))
 
 
-cdef inline void blend_pixel(
+cdef inline void blend_pixels(
     int32_t* out,
     const int32_t* lines,
     Py_ssize_t below,
-    Sample column,
+    const Sample* columns,
+    Py_ssize_t pixels,
     Py_ssize_t channels,
-    Py_ssize_t count,
+    Py_ssize_t last,
     bint in_integers,
 ) noexcept nogil:
-    """Writes `count` unsigned results, as whole vectors. The next pixel overwrites the excess."""
-    cdef const int32_t* left = lines + column.lower * channels
-    cdef const int32_t* right = lines + column.upper * channels
-    cdef vec_float far = as_float(splat(column.weight)), near = splat_float(1) - far, real
+    """Of pixels between the same two columns. It writes unsigned results as whole vectors, from the
+    one at `last` back, so that the next pixel overwrites the excess."""
+    cdef const int32_t* left = lines + columns.lower * channels
+    cdef const int32_t* right = lines + columns.upper * channels
+    cdef vec_float far, near, real
+    cdef vec corners[4]
     cdef vec total
-    cdef Py_ssize_t i
-    for i from 0 <= i < count by LANES:
-        if in_integers:
-            total = (load(left + i) << 10) + (load(right + i) - load(left + i)) * column.weight
-            # Ties go away from int8's zero, which is 128 here.
-            store(out + i, (total + (1 << 19) + is_less(total, splat(128 << 20))) >> 20)
-        else:
-            real = as_float(load(left + i)) * near + as_float(load(left + below + i)) * near
-            real = real + as_float(load(right + i)) * far
-            real = real + as_float(load(right + below + i)) * far
-            store(out + i, truncate_to_int(real + splat_float(0.5)))
+    cdef Py_ssize_t x, i
+    for i from last >= i >= 0 by LANES:
+        corners[0], corners[1] = load(left + i), load(right + i)
+        if not in_integers:
+            corners[2], corners[3] = load(left + below + i), load(right + below + i)
+        for x in range(pixels):
+            if in_integers:
+                total = blend_lanes(corners[0], corners[1], columns[x].weight)
+                # Ties go away from int8's zero, which is 128 here.
+                total = (total + (1 << 19) + is_less(total, splat(128 << 20))) >> 20
+            else:
+                far = as_float(splat(columns[x].weight))
+                near = splat_float(1) - far
+                real = as_float(corners[0]) * near + as_float(corners[2]) * near
+                real = real + as_float(corners[1]) * far + as_float(corners[3]) * far
+                total = truncate_to_int(real + splat_float(0.5))
+            store(out + x * channels + i, total)
+
+
+cdef inline Py_ssize_t count_alike(const Sample* columns, Py_ssize_t most) noexcept nogil:
+    cdef Py_ssize_t count = 1
+    while (
+        count < most
+        and columns[count].lower == columns.lower
+        and columns[count].upper == columns.upper
+    ):
+        count += 1
+    return count
 
 
 cdef inline void blend_bytes(
@@ -64,22 +84,26 @@ cdef inline void blend_bytes(
 ) noexcept nogil:
     cdef BandRow row = band[0]
     cdef Py_ssize_t channels = record.resize.pixel_bytes, below = record.line_values
-    cdef Py_ssize_t first = 0, pixels, x, i
+    cdef Py_ssize_t first = 0, last = (channels - 1) & -LANES, pixels, count, x, i
+    cdef bint widens = record.resize.columns.outputs >= 4 * record.resize.columns.size
     cdef int32_t* blended = lines + 2 * below
     cdef int32_t* out
-    cdef Sample column
+    cdef const Sample* columns
     cdef vec flip = splat_bytes(record.flip), packed
     weigh_rows(record, band, lines, in_integers)
     while first < row.count:
         pixels = min(record.chunk_pixels, row.count - first)
-        if channels <= LANES:  # an image's few channels need no loop
-            for x in range(pixels):
-                out, column = blended + x * channels, row.columns[first + x]
-                blend_pixel(out, lines, below, column, channels, LANES, in_integers)
-        else:
-            for x in range(pixels):
-                out, column = blended + x * channels, row.columns[first + x]
-                blend_pixel(out, lines, below, column, channels, channels, in_integers)
+        columns, x = row.columns + first, 0
+        while x < pixels:
+            out, count = blended + x * channels, 1
+            if channels <= LANES:  # an image's few channels need no loop
+                blend_pixels(out, lines, below, columns + x, 1, channels, 0, in_integers)
+            elif not widens:
+                blend_pixels(out, lines, below, columns + x, 1, channels, last, in_integers)
+            else:
+                count = count_alike(columns + x, pixels - x)
+                blend_pixels(out, lines, below, columns + x, count, channels, last, in_integers)
+            x += count
         for i from 0 <= i < pixels * channels by VECTOR_BYTES:
             packed = narrow(
                 load(blended + i),

@@ -1,5 +1,6 @@
 """The rounding steps of the reference arithmetic, on int64 arrays that hold int32 values."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from nnexec.graph import Array, Operand
 from nnexec.ops.node import Activation, AnyNode, Tensor
 
 INT32_MAX = 2**31 - 1
+_MANY_BYTES = 2**12
 
 
 class Multiplier(NamedTuple):
@@ -68,6 +70,13 @@ def rescale_saturating(values: Array, multiplier: Multiplier) -> Array:
 
 def centered(values: Array, tensor: Tensor) -> Array:
     return values.astype(np.int64) - tensor.zero_point
+
+
+def map_values(function: Callable[[Array], Array], values: Array) -> Array:
+    """An elementwise function. On many bytes it computes each of the 256 results only once."""
+    if values.itemsize > 1 or values.size < _MANY_BYTES:
+        return function(values)
+    return function(np.arange(256, dtype=np.uint8).view(values.dtype)).take(values.view(np.uint8))
 
 
 def stored_range(operand: Operand) -> tuple[int, int]:

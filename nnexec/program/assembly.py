@@ -31,9 +31,9 @@ class Instruction(NamedTuple):
 
 
 class Assembler:
-    """`buffer` gives the memory of a constant."""
+    """`buffer` gives the memory of a constant, and is told whether a kernel may read past it."""
 
-    def __init__(self, layout: Layout, buffer: Callable[[Array], TensorBuffer]) -> None:
+    def __init__(self, layout: Layout, buffer: Callable[[Array, bool], TensorBuffer]) -> None:
         self._layout, self._buffer = layout, buffer
         self.steps = [item for item in layout.items if isinstance(item, Step)]
         self.calls = [call for step in self.steps for call in kernel_calls(step.calls)]
@@ -41,6 +41,12 @@ class Assembler:
         self.host_calls: list[HostCall] = []
         self.explained: dict[int, Call] = {}  # by the position of its instruction
         self.constants: dict[Tensor, TensorBuffer] = {}
+        self._overread = {
+            tensor
+            for call in self.calls
+            for k, tensor in enumerate(call.operands)
+            if not call.kernel.exact_reads >> k & 1
+        }
         self._numbers = {step: k for k, step in enumerate(self.steps)}
         self._labels: dict[Label, int] = {}
         self._jumps: list[tuple[int, Label]] = []
@@ -136,7 +142,7 @@ class Assembler:
 
     def _operand(self, tensor: Tensor, offset: int = 0, stride: int = 0) -> Operand:
         if (value := self._layout.constant(tensor)) is not None:
-            self.constants[tensor] = self._buffer(value)
+            self.constants[tensor] = self._buffer(value, tensor in self._overread)
             return Space.CONSTANT_SPACE, self.constants[tensor].address + offset, stride
         block = self._layout.block(tensor)
         if block in self._spaces:

@@ -25,7 +25,11 @@ class Executable(Runnable):
     """
 
     def __init__(
-        self, plan: Plan, buffer: Callable[[Array], TensorBuffer], threads: int, limits: Limits
+        self,
+        plan: Plan,
+        buffer: Callable[[Array, bool], TensorBuffer],
+        threads: int,
+        limits: Limits,
     ) -> None:
         layout = Layout(plan)
         assembler = Assembler(layout, buffer)

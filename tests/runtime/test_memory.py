@@ -49,14 +49,16 @@ def test_all_plans_and_threads_read_one_table(make):
     assert (address == stored.ctypes.data) == (make is lookup_file)  # a file's is read in place
 
 
-def test_a_table_at_the_end_of_a_file_is_not_read_past():
-    ids = Tensor((2,), np.int32)
-    model = nnexec.load(write(Operator("GATHER", [constant(TABLE), ids], [Tensor((2, 64))])))
+@pytest.mark.parametrize("length", [2, 64])
+def test_a_table_at_the_end_of_a_file_is_copied_if_it_could_be_read_past(length):
+    """Only rows longer than a vector are read exactly."""
+    table, ids = TABLE.reshape(-1, length), Tensor((2,), np.int32)
+    model = nnexec.load(write(Operator("GATHER", [constant(table), ids], [Tensor((2, length))])))
     (stored,) = (k.value for k in model.main.operands if k.value is not None and k.value.size > 1)
     compilation = nnexec.compile(model)
     (buffer,) = compilation._main.declared_plan.constants
-    assert_same(compilation.run(np.int32([0, 4095])), [TABLE[[0, -1]]])
-    assert buffer.address != stored.ctypes.data
+    assert_same(compilation.run(np.int32([0, len(table) - 1])), [table[[0, -1]]])
+    assert (buffer.address == stored.ctypes.data) == (length == 64)
 
 
 def test_all_plans_share_one_arena(arenas):

@@ -5,6 +5,7 @@ import numpy as np
 from nnexec.arithmetic.fixedpoint import (
     centered,
     clamp_range,
+    map_values,
     rescale,
     round_away,
     store,
@@ -27,7 +28,9 @@ def real_values(values: Array, tensor: Tensor) -> Array:
 def quantize(node: AnyNode, values: Array) -> Array:
     if node.input.scale:
         ratio = to_multiplier(node.input.scale / node.output.scale)
-        return store(rescale(centered(values, node.input), ratio), node.output)
+        return map_values(
+            lambda x: store(rescale(centered(x, node.input), ratio), node.output), values
+        )
     assert node.output.operand.quantization is not None
     shape, scales, zero_points = spread(node.output.operand.quantization, values.shape)
     steps = values.reshape(shape).astype(np.float32, copy=False) / scales

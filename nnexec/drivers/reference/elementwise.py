@@ -18,6 +18,7 @@ from nnexec.arithmetic.fixedpoint import (
     Multiplier,
     activate,
     centered,
+    map_values,
     rescale,
     rescale_saturating,
     rounding_shift,
@@ -26,13 +27,16 @@ from nnexec.arithmetic.fixedpoint import (
 from nnexec.drivers.reference.driver import implements
 from nnexec.errors import ExecutionError
 from nnexec.graph import Array
-from nnexec.ops.node import Activation, AnyNode, Node
+from nnexec.ops.node import Activation, AnyNode, Node, Tensor
 
 
 def aligned(node: AnyNode, arrays: tuple[Array, Array], bits: int, by: Multiplier) -> list[Array]:
     """Both inputs in one scale."""
-    each = zip(arrays, node.inputs, map(Multiplier, *by), strict=False)
-    return [rescale_saturating(centered(x, tensor) << bits, factor) for x, tensor, factor in each]
+
+    def align(values: Array, tensor: Tensor, factor: Multiplier) -> Array:
+        return map_values(lambda x: rescale_saturating(centered(x, tensor) << bits, factor), values)
+
+    return list(map(align, arrays, node.inputs, map(Multiplier, *by)))
 
 
 def _finish(node: AnyNode, values: Array, by: Multiplier, activation: Activation) -> Array:

@@ -75,7 +75,7 @@ def _one_product(job: Job, target: Target) -> Lowered:
     taps = view(sums, (batch, height, width, channels, rows, columns)).transposed(
         (0, 1, 4, 2, 5, 3)
     )
-    calls = conv_2d(replace(job, node=layer), target).calls
+    calls = conv_2d(replace(job, node=layer, fused_output=sums), target).calls
     return Lowered("transposed_gemm", [*calls, copy(target, view(whole, taps.shape), taps)])
 
 

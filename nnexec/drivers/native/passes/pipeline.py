@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from nnexec.drivers.native.job import FAST_ELU, Job
+from nnexec.drivers.native.job import FAST_ELU, TABLE, Job
 from nnexec.drivers.native.passes import dataflow, fusion
 from nnexec.drivers.native.passes.attention import fuse_attention
 from nnexec.drivers.native.passes.channels_last import keep_channels_last
@@ -79,8 +79,14 @@ def _fast_elu(jobs: list[Job], scope: Scope) -> list[Job]:
     return [Job(replace(k.node, type=FAST_ELU), k.covers) if k in elus else k for k in jobs]
 
 
-def _fusing(rule: fusion.Rule) -> Rewrite:
-    return lambda jobs, scope: fusion.apply(rule, jobs, scope.keep)
+def _fusing(rule: fusion.Rule, needed: str) -> Rewrite:
+    """The rule can fire only in a model that has a job of the `needed` type."""
+
+    def rewrite(jobs: list[Job], scope: Scope) -> list[Job]:
+        may_fire = any(job.node.type == needed for job in jobs)
+        return fusion.apply(rule, jobs, scope.keep) if may_fire else jobs
+
+    return rewrite
 
 
 def _replacing(rule: dataflow.Rule, *types: str) -> Rewrite:
@@ -102,11 +108,11 @@ PASSES = (
     Pass(None, _drop_empty),
     Pass(None, _make_tables),
     Pass(None, _fast_elu),
-    Pass("merged_transposes", _fusing(fusion.merge_transposes)),
-    Pass("table_chains", _fusing(fusion.chain_tables)),
-    Pass("merged_silu", _fusing(fusion.merge_silu)),
-    Pass("absorbed_padding", _fusing(fusion.absorb_padding)),
-    Pass("output_tables", _fusing(fusion.finish_with_table)),
+    Pass("merged_transposes", _fusing(fusion.merge_transposes, "TRANSPOSE")),
+    Pass("table_chains", _fusing(fusion.chain_tables, TABLE)),
+    Pass("merged_silu", _fusing(fusion.merge_silu, "LOGISTIC")),
+    Pass("absorbed_padding", _fusing(fusion.absorb_padding, "PAD")),
+    Pass("output_tables", _fusing(fusion.finish_with_table, TABLE)),
     Pass("unsigned_activations", _unsigned_activations),
     # The passes above take what a job reads from the nodes that it covers. These may read more.
     Pass("merged_transposes", _replacing(cancel_transposes, "TRANSPOSE")),
