@@ -64,9 +64,7 @@ def compare_peaks(note, paths):
         ours, mapped, theirs = (mebibytes(each, path) for each in PROGRAMS.values())
         rows.append((ours / theirs, path.stem, ours, theirs, mapped / theirs))
     for ratio, name, ours, theirs, mapped in sorted(rows, reverse=True):
-        note(
-            f"  {name}: {ours:.1f} MiB, {ratio:.2f} times LiteRT's {theirs:.1f}; mapped {mapped:.2f}"
-        )
+        note(f"  {name}: {ours:.1f} MiB, {ratio:.2f} of LiteRT's {theirs:.1f}, mapped {mapped:.2f}")
 
 
 def test_peak_resident_memory(note, shared):

@@ -84,7 +84,7 @@ class PlannedEntryPoints(EntryPoints):
             recipe = recipe._replace(model=unpacked(recipe.model))
         self.recipe = model, kept, drivers, options = recipe
         super().__init__(options.threads, options.carried, allocate)
-        self.planner = planner = Planner(model, drivers, options)
+        self.planner = planner = Planner(model, kept, drivers, options)
         self._schedules = Schedules(planner)
         self._by_signature: dict[str, PlannedEntryPoint] = {}
         self.executables: list[Executable] = []

@@ -6,7 +6,7 @@ import pytest
 import nnexec
 from tests.support.checks import assert_same, compiled
 from tests.support.memory import tracing
-from tests.support.writer import Operator, Tensor, constant, write
+from tests.support.writer import Operator, Tensor, constant, tensors_of, write
 
 ROWS = Tensor((1, 6), shape_signature=(-1, 6))
 
@@ -122,6 +122,25 @@ def test_constants_that_would_swell_are_not_folded():
     with tracing() as traced:
         nnexec.compile(model)
     assert traced.peak < 10 * 4_000_000  # the fifty tables would be 200 MB
+
+
+def test_steps_on_the_way_to_a_constant_are_not_held():
+    """Each has the memory of one that was dropped, but is not taken for it."""
+    total, one, operators = constant(np.arange(2**16), np.float32), constant(1, np.float32), []
+    for _ in range(100):
+        operators.append(Operator("ADD", [total, one], [total := Tensor(total.shape)]))
+    operators.append(Operator("ADD", [Tensor(total.shape), total], [Tensor(total.shape)]))
+    model, kept = (
+        nnexec.load(write(*operators)),
+        tensors_of(*operators).index(operators[49].outputs[0]),
+    )
+    nnexec.compile(model)
+    with tracing() as traced:
+        compilation = nnexec.compile(model, keep=[kept])
+    assert operations(compilation) == [100]
+    assert traced.peak < 20 * 2**18
+    expected = [np.arange(2**16, dtype=np.float32) + added for added in (100, 50)]
+    assert_same(compilation.run(np.zeros(2**16, np.float32)), expected)
 
 
 def test_a_constant_that_cannot_be_computed_fails_when_it_runs(compile_file):

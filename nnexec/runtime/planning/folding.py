@@ -5,7 +5,8 @@ values also follow from shapes, so they are computed for each plan, and no drive
 constants.
 """
 
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -60,12 +61,12 @@ def constant_bytes(model: Model) -> int:
     return sum(size for _, size in sizes)
 
 
-def _description(operand: Operand) -> Hashable:
-    """All that an operation's result may depend on, of one of its inputs or outputs."""
+def _description(operand: Operand, source: Hashable) -> Hashable:
+    """All that an operation's result may depend on, of one of its inputs or outputs. A folded value
+    is known by its `source`, since another may come to have its address."""
     value, by = operand.value, operand.quantization
-    contents = (
-        identity(value) if value is None or value.nbytes > _PARAMETER_BYTES else value.tobytes()
-    )
+    is_small = value is not None and value.nbytes <= _PARAMETER_BYTES
+    contents = np.asarray(value).tobytes() if is_small else source or identity(value)
     return (
         operand.type,
         operand.shape,
@@ -97,36 +98,66 @@ class Folder:
         spare = min(_SPARE_BYTES, max(options.limits.arena_bytes, _SMALL_BYTES))
         self._room = spare + 2 * _MOST_GROWTH * options.constant_bytes
         self._handles: dict[bytes, int] = {}
-        self._folded: dict[Hashable, list[Array]] = {}
+        self._numbers: dict[Hashable, int] = {}  # of the distinct operations
+        self._folded: dict[int, list[Array]] = {}
 
     def fold(
-        self, resolvers: Sequence[Resolver], operands: list[Operand], constants: Tensors
+        self,
+        resolvers: Sequence[Resolver],
+        operands: list[Operand],
+        constants: Tensors,
+        wanted: Collection[int] | None,
     ) -> list[Resolver]:
-        """The operations that remain. The others' results join `operands` and `constants`."""
+        """The operations that remain. The others' results join `operands` and `constants`.
+
+        A result that only folded operations read is dropped again, unless it is `wanted`. None
+        stands for all.
+        """
         known = {k for k, each in enumerate(operands) if each.lifetime is Lifetime.NO_VALUE}
         known.update(constants)
-        remaining = []
+        remaining, declared = [], operands.copy()
+        reads = Counter(index for each in resolvers for index in each.operation.inputs)
+        sources: dict[int, tuple[int, int]] = {}  # an operation's number, and which of its results
         for resolver in resolvers:
             operation = resolver.operation
-            values = None
-            if known.issuperset(operation.inputs):
-                sides = operation.inputs, operation.outputs, operation.intermediates
-                key = operation.type, *(tuple(_description(operands[k]) for k in s) for s in sides)
-                if key not in self._folded and (results := self._results(resolver, constants)):
-                    self._folded[key] = list(map(_frozen, results))
-                values = self._folded.get(key)
-            if not values:
+            is_known = known.issuperset(operation.inputs)
+            number = self._compute(resolver, operands, constants, sources) if is_known else None
+            if number is None:
                 remaining.append(resolver)
                 continue
-            for index, value in zip(operation.outputs, values, strict=True):
+            results = zip(operation.outputs, self._folded[number], strict=True)
+            for position, (index, value) in enumerate(results):
                 operands[index] = replace(
                     operands[index], shape=value.shape, lifetime=Lifetime.CONSTANT_COPY, value=value
                 )
                 constants[index] = Tensor(index, operands[index], value.shape)
+                sources[index] = number, position
                 known.add(index)
                 if operation.type == "DEQUANTIZE":
                     constants[index].stored = constants.get(operation.inputs[0])
+            reads.subtract(operation.inputs)
+            for index in sources.keys() & operation.inputs:
+                if not (reads[index] or wanted is None or index in wanted):
+                    operands[index] = declared[index]
+                    del constants[index]
+                    self._folded.pop(sources[index][0], None)
         return remaining
+
+    def _compute(
+        self,
+        resolver: Resolver,
+        operands: list[Operand],
+        constants: Tensors,
+        sources: Mapping[int, Hashable],
+    ) -> int | None:
+        """The number under which `_folded` then has its results, if it can be folded."""
+        operation = resolver.operation
+        sides = operation.inputs, operation.outputs, operation.intermediates
+        key = (tuple(_description(operands[k], sources.get(k)) for k in side) for side in sides)
+        number = self._numbers.setdefault((operation.type, *key), len(self._numbers))
+        if number not in self._folded and (results := self._results(resolver, constants)):
+            self._folded[number] = list(map(_frozen, results))
+        return number if number in self._folded else None
 
     def _results(self, resolver: Resolver, constants: Tensors) -> list[Array] | None:
         given = {k: constants[k] for k in resolver.operation.inputs if k in constants}

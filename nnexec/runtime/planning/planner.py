@@ -43,8 +43,10 @@ def _can_inline(model: Model, most_operations: int) -> bool:
 class Planner:
     """`lock` is held while planning, so that weights are packed once and drivers need no lock."""
 
-    def __init__(self, model: Model, drivers: Sequence[Driver], options: Options) -> None:
-        self.model, self.drivers, self.options = model, drivers, options
+    def __init__(
+        self, model: Model, kept: Sequence[int], drivers: Sequence[Driver], options: Options
+    ) -> None:
+        self.model, self._kept, self.drivers, self.options = model, kept, drivers, options
         self.rules = RULES[model.dialect]
         self.lock, self.cache, self.constants = RLock(), PlanCache(options.limits), Constants()
         self.subgraphs: dict[int, FoldedSubgraph] = {}
@@ -63,7 +65,9 @@ class Planner:
             expansion = Expansion(model, number, self._read_composite)
             if options.carried:
                 add_accesses(expansion, options.carried)
-            subgraph = FoldedSubgraph(model, expansion, options, self._folder, partitioner)
+            subgraph = FoldedSubgraph(
+                model, expansion, options, self._folder, partitioner, self._kept
+            )
             self._repeated_bytes += repeated_bytes(subgraph)
             check_held_bytes(self._repeated_bytes, options.limits)
             self.subgraphs[number] = subgraph

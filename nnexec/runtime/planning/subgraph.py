@@ -23,6 +23,15 @@ from nnexec.runtime.planning.partition import Partitioner
 _STATEFUL = (READ, ASSIGN, CALL_ONCE, *TABLE_OPERATIONS)
 
 
+def _wanted(model: Model, number: int, kept: Sequence[int]) -> set[int] | None:
+    """The operands that are read from outside. Signatures with subgraphs of their own share what
+    they fold, so there it is None, for all."""
+    if any(each.subgraph for each in model.signatures.values()):
+        return None
+    named = (index for each in model.signatures.values() for index in each.outputs.values())
+    return {*model.subgraphs[number].outputs, *(() if number else (*named, *kept))}
+
+
 class FoldedSubgraph:
     """`operands` has the folded constants, and `resolvers` lacks the operations that gave them.
 
@@ -36,6 +45,7 @@ class FoldedSubgraph:
         options: Options,
         folder: Folder,
         partitioner: Partitioner,
+        kept: Sequence[int],
     ) -> None:
         self.number = number = expansion.number
         self.rules, self.partitioner = RULES[model.dialect], partitioner
@@ -48,7 +58,8 @@ class FoldedSubgraph:
             for k, each, origin in expansion.operations
         ]
         if self.rules.folds_constants:
-            self.resolvers = folder.fold(self.resolvers, operands, self.constants)
+            wanted = _wanted(model, number, kept)
+            self.resolvers = folder.fold(self.resolvers, operands, self.constants, wanted)
         # What is the same in every run: the constants, and the operands that are always omitted.
         self.fixed = {k for k, each in enumerate(operands) if each.lifetime is Lifetime.NO_VALUE}
         self.fixed.update(self.constants)

@@ -50,7 +50,7 @@ class Route:
         variables = [k for k in subgraph.variables if k in used]
         given = [*variables, *sorted(used & subgraph.fixed)]
         values = (subgraph.operands[index].value for index in given)
-        self._start = [None if value is None else constants.buffer(value) for value in values]
+        self._start = [None if k is None else constants.buffer(k, True) for k in values]
         self._variables = [subgraph.variables[index] for index in variables]
         slots = {index: slot for slot, index in enumerate([*given, *inputs])}
         self._pieces, count = [], len(given) + len(inputs)

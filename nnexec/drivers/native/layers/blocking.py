@@ -17,11 +17,13 @@ _WIDEST_STRIP = 64
 _STRIPS_BUDGET = 24 * 1024
 _TALLEST_BLOCK = 64
 _MOST_DOTTED_ROWS = 16
-_SHEET_BYTES = 64 * 1024
+_FEWEST_OWN_ROWS = 3
+_FEWEST_TASK_PANELS = 4
+_FLOAT_BLOCK_BYTES = 64 * 1024
 _MOST_TRANSFORMED = 300_000  # bytes
 _EVERY_TILE = 24  # rows, which tiles of any height divide
-_WIDEST_SHEET = 128
-_SHEETS_BUDGET = 28 * 1024
+_WIDEST_FLOAT_BLOCK = 128
+_ROWS_BUDGET = 28 * 1024
 
 
 class Blocking(NamedTuple):
@@ -55,13 +57,28 @@ def _even_share(total: int, most: int, multiple: int = 1) -> int:
     return min(divide_up(size, multiple) * multiple, total)
 
 
+def _for_threads(target: Target, total: int, most: int, fewest: int) -> int:
+    """Lowers `most`, so that each thread has as many pieces, if those can have `fewest`.
+
+    The next layer then finds a thread's pixels in that thread's cache, which it does not where
+    threads divide a block's channels.
+    """
+    threads = target.options.threads
+    pieces = divide_up(divide_up(total, most), threads) * threads
+    return divide_up(total, pieces) if 1 < threads <= total // fewest else most
+
+
+def most_tasks(target: Target, units: int, channels: int) -> int:
+    """Tasks that share a block each prepare its input, so each should have several panels."""
+    return units // min(divide_up(channels, target.panel), _FEWEST_TASK_PANELS)
+
+
 def matrix_blocking(
     target: Target, window: Window, source: Tensor, depth: int, channels: int, widens: bool
 ) -> Blocking:
     """`depth` and `channels` are those of the input and of the output. If each block `widens` the
     weights anew, a larger one pays."""
     rows, columns = window
-    tile = _EVERY_TILE
     staged = depth * staged_bytes(target, source) * min(rows.stride, rows.taps) * columns.stride
     pixels = min(
         max(_L1_BUDGET // (staged + channels * source.dtype.itemsize), _FEWEST_PIXELS), _MOST_PIXELS
@@ -69,6 +86,11 @@ def matrix_blocking(
     if widens:
         pixels = max(pixels, min(_L2_BUDGET // staged, _MOST_PIXELS))
     pixels += pixels // 3
+    total, tile = rows.outputs * columns.outputs, _EVERY_TILE
+    if total * (depth + channels) >= depth * channels * rows.taps * columns.taps:  # few weights
+        pixels = _for_threads(target, total, pixels, _EVERY_TILE)
+        if target.options.threads > max(total // (4 * tile), 1):  # or the shares would be uneven
+            tile = target.kernels.tile_rows
     if columns.outputs * 2 > pixels:
         return Blocking(1, _even_share(columns.outputs, pixels, tile))
     return Blocking(_even_share(rows.outputs, pixels // columns.outputs), columns.outputs)
@@ -98,20 +120,20 @@ def depthwise_blocking(target: Target, window: Window) -> Blocking:
     strips = _STRIPS_BUDGET // (reach(columns, width) * 4 * target.panel)
     shared_rows = (reach(rows, 1) - 1) // rows.stride
     height = min(max(2 * strips // rows.stride, 6 * shared_rows, 1), _TALLEST_BLOCK)
+    height = _for_threads(target, rows.outputs, height, _FEWEST_OWN_ROWS)
     return Blocking(_even_share(rows.outputs, height, min(2 * rows.dilation, height)), width)
 
 
-def float_depthwise_blocking(window: Window, channels: int) -> Blocking:
+def float_depthwise_blocking(target: Target, window: Window, channels: int) -> Blocking:
     """A block is so narrow that the rows under one output row stay in L1 for the next."""
     rows, columns = window
     column = 4 * channels * (rows.taps * columns.stride + 1)
-    width = _even_share(
-        columns.outputs, min(max(_SHEETS_BUDGET // column // 8, 1) * 8, _WIDEST_SHEET), 8
-    )
-    height = max(_SHEET_BYTES // (4 * channels * width), reach(rows, 1) // rows.stride, 1)
-    return Blocking(
-        _even_share(rows.outputs, min(height, max(_TALLEST_BLOCK // rows.stride, 1))), width
-    )
+    widest = min(max(_ROWS_BUDGET // column // 8, 1) * 8, _WIDEST_FLOAT_BLOCK)
+    width = _even_share(columns.outputs, widest, 8)
+    height = max(_FLOAT_BLOCK_BYTES // (4 * channels * width), reach(rows, 1) // rows.stride, 1)
+    height = min(height, max(_TALLEST_BLOCK // rows.stride, 1))
+    height = _for_threads(target, rows.outputs, height, _FEWEST_OWN_ROWS)
+    return Blocking(_even_share(rows.outputs, height), width)
 
 
 def suits_folding(target: Target, weights: Tensor, segments: int) -> bool:

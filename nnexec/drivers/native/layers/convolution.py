@@ -12,7 +12,13 @@ from nnexec.drivers.native.job import Job
 from nnexec.drivers.native.layers import blocking, packing
 from nnexec.drivers.native.layers.dynamic_range import blockwise_refusal, depth_refusal
 from nnexec.drivers.native.layers.epilogue import shared_epilogue
-from nnexec.drivers.native.layers.products import as_one_row, by_constant, by_operand, layer_call
+from nnexec.drivers.native.layers.products import (
+    as_one_row,
+    block_call,
+    by_constant,
+    by_operand,
+    layer_call,
+)
 from nnexec.drivers.native.layers.weights import constant_parts
 from nnexec.drivers.native.target import Lowered, Target
 from nnexec.drivers.native.views import copy, view
@@ -95,11 +101,11 @@ def _winograd(job: Job, target: Target) -> Lowered | None:
         )
         name, cycles = f"winograd_{plan.side}x{plan.side}", plan.cycles + node.output.size / 4
         if node.input.is_quant8:
-            return Lowered(name, [layer_call(job, kernel, cycles)])
+            return Lowered(name, [block_call(job, target, kernel, cycles)])
         # On floats it surveys its tiles, and a second call computes the doubtful ones again.
         survey = temporary(node.output, (kernel.survey_floats,))
         repair = layer_call(job, kernels.WinogradRepair(kernel), 4 * survey.size, survey=survey)
-        return Lowered(name, [layer_call(job, kernel, cycles, survey=survey), repair])
+        return Lowered(name, [block_call(job, target, kernel, cycles, survey=survey), repair])
     return None
 
 
@@ -142,7 +148,7 @@ def depthwise_conv_2d(job: Job, target: Target) -> Lowered:
     )
     parts = packed.weights, shared_epilogue(target, job, packed)
     if image.dtype == np.float32:
-        size = blocking.float_depthwise_blocking(window, channels)
+        size = blocking.float_depthwise_blocking(target, window, channels)
         kernel = target.kernels.FloatDepthwise(described, *parts, size._asdict())
     else:
         size = blocking.depthwise_blocking(target, window)

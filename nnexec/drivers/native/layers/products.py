@@ -29,6 +29,12 @@ def layer_call(job: Job, kernel: Any, cycles: float, **others: Tensor) -> Call:
     )
 
 
+def block_call(job: Job, target: Target, kernel: Any, cycles: float, **others: Tensor) -> Call:
+    """Of a kernel whose units are the panels of its blocks."""
+    most = blocking.most_tasks(target, kernel.units, job.node.output.shape[-1])
+    return layer_call(job, kernel, cycles, **others)._replace(most_tasks=max(most, 1))
+
+
 def as_one_row(pixels: int, depth: int, batch: int = 1) -> tuple[Shape, Window]:
     """An image and a 1x1 window that make a convolution a plain product of matrices."""
     return (batch, 1, pixels, depth), Window(Axis(1, 1, 1, 0, 1), Axis(1, 1, 1, 0, pixels))
@@ -48,7 +54,7 @@ def _in_blocks(
     size = blocking.matrix_blocking(target, window, source, shape[3], channels, widens)
     image, gathers = describe_image(source, shape, window), blocking.should_gather(window, size)
     kernel = kind(image, read_coding(source), *parts, size._asdict(), gathers)
-    return [layer_call(job, kernel, _cycles(job, target))]
+    return [block_call(job, target, kernel, _cycles(job, target))]
 
 
 def _tiled(

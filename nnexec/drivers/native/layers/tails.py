@@ -37,4 +37,5 @@ def lower_with_tail(lowering: Lowering, job: Job, tail: Tail, target: Target) ->
     tensors |= {"output": job.outputs[0], "residual": tail.residual}
     last.kernel.set_tail(_describe(tail, job.node.output.shape[-1], target))
     cycles = last.cycles + job.node.output.size * 0.3
-    return Lowered(f"{name}_tail", [*calls, call_by_role(last.kernel, cycles, **tensors)])
+    call = call_by_role(last.kernel, cycles, **tensors)._replace(most_tasks=last.most_tasks)
+    return Lowered(f"{name}_tail", [*calls, call])
