@@ -11,11 +11,11 @@ from libc.string cimport memcpy
 cdef enum:
     LONG_TILE = 8  # pixels
     SHORT_TILE = 4
-    MOST_TAPS_AT_ONCE = 5
+    MOST_TAPS_AT_ONCE = 7
     PAIRS_VECTORS = REGISTERS // 32
 
 cdef struct Sweep:  # what is constant in each copy of the loops
-    int taps  # that a step takes: a whole row of them, or one
+    int taps  # that a step takes: a whole row of them, a part or one
     Py_ssize_t stride
 
 cdef struct Sheet:  # some of a block's channels, in slices of one or two vectors
@@ -34,6 +34,10 @@ cdef struct FloatDepthwiseRecord:
     Py_ssize_t step_count, table_width
     Sweep sweep
     const uint8_t* padding  # one pixel
+
+
+cdef inline int long_tile(int taps) noexcept nogil:
+    return LONG_TILE - 1 if taps == MOST_TAPS_AT_ONCE else LONG_TILE  # or its sums would spill
 
 
 cdef inline void weigh_pixel(
@@ -84,6 +88,14 @@ cdef inline void weigh_step(
     weigh_four(tile, held, at, 16, width, vectors, sweep)
 
 
+cdef out_of_line store_last_channels(
+    const Epilogue* epilogue, const vec* sums, uint8_t* output, Py_ssize_t pixels, Py_ssize_t width
+) noexcept nogil:
+    cdef Destination to
+    to.start, to.stride, to.rows, to.width = output, epilogue.pixel_bytes, pixels, width
+    finish_floats(epilogue, sums, to)
+
+
 cdef inline void weigh_tile(
     const FloatDepthwiseRecord* layer, Sheet at, int width, int vectors, Sweep sweep
 ) noexcept nogil:
@@ -108,12 +120,9 @@ cdef inline void weigh_tile(
     cdef const Epilogue* epilogue = layer.base.epilogue
     cdef Py_ssize_t stride = epilogue.pixel_bytes
     cdef vec low = epilogue.limits.low, high = epilogue.limits.high
-    cdef Destination to
     if at.channels < vectors * LANES and not HAS_MASKED_STORE:
         move_tile(spare, tile, width * vectors)
-        to.start, to.stride = at.output, stride
-        to.rows, to.width = min(at.width, width), at.channels
-        finish_sums(epilogue, spare, 0, &to)
+        store_last_channels(epilogue, spare, at.output, min(at.width, width), at.channels)
         return
     move_tile(sums, tile, width * vectors)
     if at.channels == vectors * LANES or not HAS_MASKED_STORE:
@@ -144,14 +153,15 @@ cdef inline void weigh_tiles(
 ) noexcept nogil:
     cdef const Image* image = &layer.base.image
     cdef Py_ssize_t stride = layer.base.epilogue.pixel_bytes
+    cdef int width = long_tile(sweep.taps)
     cdef Sheet at
     for _ in range(sheet.height):
         at = sheet
         while at.width > SHORT_TILE:
-            weigh_slices(layer, at, LONG_TILE, vectors, sweep)
-            at.pixels += LONG_TILE * sweep.stride
-            at.output += LONG_TILE * stride
-            at.width -= LONG_TILE
+            weigh_slices(layer, at, width, vectors, sweep)
+            at.pixels += width * sweep.stride
+            at.output += width * stride
+            at.width -= width
         if at.width > 0:
             weigh_slices(layer, at, SHORT_TILE, vectors, sweep)
         sheet.pixels += image.rows.stride * layer.table_width
@@ -175,6 +185,8 @@ cdef out_of_line weigh_sheet(const FloatDepthwiseRecord* layer, const Sheet* she
         weigh_sheet_of(layer, sheet, Sweep(taps=3, stride=1))
     elif sweep.taps == 3:
         weigh_sheet_of(layer, sheet, Sweep(taps=3, stride=2))
+    elif sweep.taps == 7:
+        weigh_sheet_of(layer, sheet, Sweep(taps=7, stride=1))
     elif sweep.stride == 1:
         weigh_sheet_of(layer, sheet, Sweep(taps=5, stride=1))
     else:
@@ -227,6 +239,20 @@ cdef void compute_float_depthwise_block(
         channel += sheet.slices * together
 
 
+cdef int taps_at_once(const Axis* columns) noexcept:
+    cdef int taps
+    if columns.dilation > 1:
+        return 1
+    for taps in (7, 5, 3):
+        if columns.taps % taps == 0 and columns.stride <= (1 if taps == 7 else 2):
+            return taps
+    return 1
+
+
+def float_depthwise_tile(Axis columns):
+    return long_tile(taps_at_once(&columns))
+
+
 @cython.final
 cdef class FloatDepthwiseWeights(Owner):
     cdef vec* sheets
@@ -259,15 +285,14 @@ cdef class FloatDepthwise(BlockedKernel):
         self.parts.append(weights)
         self.link(&layer.padding, self.allocate(image.pixel_bytes))
         cdef Axis rows = image.rows, columns = image.columns
-        cdef bint is_usual = columns.taps in (3, 5) and columns.dilation == 1 and columns.stride < 3
-        cdef Py_ssize_t across = 1 if is_usual else columns.taps, i
-        layer.sweep = Sweep(taps=columns.taps // across, stride=columns.stride)
-        layer.table_width = reach(&columns, round_up(blocking.width, SHORT_TILE))
+        layer.sweep = Sweep(taps=taps_at_once(&columns), stride=columns.stride)
+        cdef Py_ssize_t across = columns.taps // layer.sweep.taps, i
+        layer.table_width = reach(&columns, blocking.width + SHORT_TILE - 1)  # a tile may overhang
         layer.step_count = rows.taps * across
         cdef Py_ssize_t* steps = <Py_ssize_t*>self.link(
             &layer.steps, self.allocate(layer.step_count * sizeof(Py_ssize_t))
         )
         for i in range(layer.step_count):
             steps[i] = i // across * rows.dilation * layer.table_width
-            steps[i] += i % across * columns.dilation
+            steps[i] += i % across * layer.sweep.taps * columns.dilation
         self.scratch_bytes = reach(&rows, blocking.height) * layer.table_width * sizeof(void*)

@@ -42,6 +42,6 @@ check_models() { "${@:2}" -m tests.emulation.models check "$digests" "$1"; }
 test_kernels() {
     HYPOTHESIS_PROFILE=emulated "${@:2}" -m pytest --quiet -p no:cacheprovider \
         tests/drivers/native/test_{against_reference,float_winograd,proofs,conversions,integers}.py \
-        tests/drivers/native/test_{attention,patterns,streamed}.py \
+        tests/drivers/native/test_{attention,patterns,streamed,bands,tails,float_products}.py \
         -k "[$1- or [$1] or -$1] or -$1-"
 }

@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nnexec.drivers.native import OPTIMIZATIONS
 from tests.support.bands import bottleneck, low_bands
 from tests.support.checks import assert_same, compiled
 from tests.support.layers import activations, conv_2d, depthwise_conv_2d, random_inputs
@@ -75,7 +74,6 @@ def test_large_tensors_between_layers_take_no_memory(isa, dtype, threads):
     content, inputs = write(*operators), random_inputs(*operators)
     banded = compiled(content, threads=threads)
     plain = compiled(content, without=["row_bands"])
-    assert "row_bands" in OPTIMIZATIONS
     assert is_banded(banded)
     assert not is_banded(plain)
     assert banded.steps[0].operations[:2] == (0, 1)
@@ -95,6 +93,19 @@ def test_a_tensor_that_another_needs_is_written_whole(isa):
     expected = compiled(content, drivers=["reference"], keep=[kept]).run(*inputs)
     assert_same(whole.run(*inputs), expected)
     assert_same(banded.run(*inputs), expected[:2])
+
+
+@pytest.mark.parametrize(("source", "steps"), [(0, [(0, 1, 2)]), (1, [(0,), (1, 2)])])
+def test_a_residual_is_read_from_a_whole_tensor(isa, source, steps):
+    first = conv_2d(activations((1, 9, 9, 8), np.float32), 8)
+    second = depthwise_conv_2d(*first.outputs)
+    residual = (first, second)[source].inputs[0]
+    total = Operator("ADD", [*second.outputs, residual], [like(residual, residual.shape)])
+    content, inputs = write(first, second, total), random_inputs(first, second, total)
+    with low_bands():
+        banded = compiled(content)
+    assert [step.operations for step in banded.steps] == steps
+    assert_same(banded.run(*inputs), compiled(content, without=["row_bands"]).run(*inputs))
 
 
 def test_threads_that_would_repeat_much_work_get_no_bands(isa):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from nnexec.drivers.native.isa import load
 from tests.support.checks import assert_same, compiled
-from tests.support.layers import calibrated, conv_2d, noise, random_inputs
+from tests.support.layers import calibrated, conv_2d, depthwise_conv_2d, noise, random_inputs
 from tests.support.writer import NONE, RELU, RELU6, SAME, Operator, Tensor, constant, write
 
 TOLERANCE = 1e-5
@@ -99,7 +99,7 @@ def test_a_thin_layer_keeps_a_nan_in_its_own_windows(isa, channels, depth, kerne
     (image,) = random_inputs(operator)
     image[0, 3, 4, 0], image[1, 5, 2, -1] = np.nan, np.inf
     name = check(operator, [image])
-    assert "thin" in name or 2 * channels > load(isa).lanes
+    assert "thin" in name or 4 * channels > load(isa).lanes
 
 
 @pytest.mark.parametrize(("channels", "calls"), [(1, 2), (3, 2), (5, 12)])
@@ -110,3 +110,10 @@ def test_a_transposed_convolution_to_few_channels_is_one_product(isa, channels, 
     operator = Operator("TRANSPOSE_CONV", inputs, [output], padding=SAME, stride_h=2, stride_w=3)
     check(operator, random_inputs(operator))
     assert len(compiled(write(operator)).steps[0].calls) == calls
+
+
+@pytest.mark.parametrize("taps", [6, 7, 9, 10, 14, 15])
+@pytest.mark.parametrize("stride", [1, 2, 3])
+def test_a_long_row_of_depthwise_taps_takes_several_steps(isa, taps, stride):
+    operator = depthwise_conv_2d(Tensor((1, 3, 37, 43)), (2, taps), stride)
+    check(operator, random_inputs(operator))

@@ -106,7 +106,7 @@ def test_activations_between_layers_are_unsigned(isa):
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8])
-@pytest.mark.parametrize("shape", [(1, 28, 28, 64), (2, 23, 37, 45)])
+@pytest.mark.parametrize("shape", [(1, 28, 28, 64), (2, 23, 39, 55), (1, 27, 27, 131)])
 def test_winograd(isa, shape, dtype):
     layer = conv_2d(activations(shape, dtype), 72, kernel=3)
     content, inputs = write(layer), random_inputs(layer)

@@ -128,8 +128,9 @@ def float_depthwise_blocking(target: Target, window: Window, channels: int) -> B
     """A block is so narrow that the rows under one output row stay in L1 for the next."""
     rows, columns = window
     column = 4 * channels * (rows.taps * columns.stride + 1)
-    widest = min(max(_ROWS_BUDGET // column // 8, 1) * 8, _WIDEST_FLOAT_BLOCK)
-    width = _even_share(columns.outputs, widest, 8)
+    tile = target.kernels.float_depthwise_tile({"size": 0, **columns._asdict()})
+    widest = max(min(_ROWS_BUDGET // column, _WIDEST_FLOAT_BLOCK) // tile, 1) * tile
+    width = _even_share(columns.outputs, widest, tile)
     height = max(_FLOAT_BLOCK_BYTES // (4 * channels * width), reach(rows, 1) // rows.stride, 1)
     height = min(height, max(_TALLEST_BLOCK // rows.stride, 1))
     height = _for_threads(target, rows.outputs, height, _FEWEST_OWN_ROWS)
@@ -140,7 +141,9 @@ def suits_folding(target: Target, weights: Tensor, segments: int) -> bool:
     """Whether they are float32 for few channels, and each segment takes a few steps."""
     channels = weights.shape[0]
     fold, length = target.kernels.thin_fold(channels), weights.size // channels // segments
-    return weights.dtype.kind == "f" and 1 < fold <= length and length * segments >= 8
+    # Two lanes for each channel gain the least, and lose it if the pixels must then be copied.
+    shallowest = 24 if fold == 2 and channels % (target.kernels.lanes // 2) else 8
+    return weights.dtype.kind == "f" and 1 < fold <= length and length * segments >= shallowest
 
 
 class WinogradPlan(NamedTuple):
@@ -174,6 +177,8 @@ def winograd_plans(
     dot_cycles = lanes * group / macs_per_cycle(target, source)
     pixels = batch * window.rows.outputs * window.columns.outputs
     direct = pixels * vectors * 3 * divide_up(3 * depth, group) * dot_cycles
+    if target.kernels.pairs_panels and pair == 2:
+        direct *= 0.85  # its long runs suit the tile of two panels better
     plans = []
     for side in 2, 4:
         positions = (side + 2) ** 2

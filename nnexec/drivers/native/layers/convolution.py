@@ -142,10 +142,8 @@ def depthwise_conv_2d(job: Job, target: Target) -> Lowered:
         if image.size:
             column = view(node.input, (node.input.size, 1))
             calls.append(copy(target, image, column.broadcast((node.input.size, multiplier))))
-    packed, described = (
-        packing.pack_depthwise(target, node),
-        describe_image(image, image.shape, window),
-    )
+    packed = packing.pack_depthwise(target, node)
+    described = describe_image(image, image.shape, window)
     parts = packed.weights, shared_epilogue(target, job, packed)
     if image.dtype == np.float32:
         size = blocking.float_depthwise_blocking(target, window, channels)

@@ -93,13 +93,14 @@ def may_stream(node: AnyNode) -> bool:
 
 
 def _multiplies_words(target: Target) -> bool:
-    """Whether its product of bytes, which could saturate, is no faster than that of words."""
+    """Whether its product of bytes can saturate, so that some layers are better off as words."""
     return target.kernels.group == 2 and not target.kernels.staged_center
 
 
-def _flips_allowed(length: int, segments: int) -> float:
+def _flips_allowed(weights: Tensor, segments: int) -> float:
     """The share of lane groups. One of bytes takes three instructions, or four if it is flipped,
     and two of words take a little more than four. A tile of bytes costs more to start."""
+    length = weights.size // weights.shape[0] // segments
     words, lane_groups = segments * divide_up(length, 2), segments * divide_up(length, 4)
     return max((2.14 * words - 2) / lane_groups - 3, 0.2)
 
@@ -118,10 +119,7 @@ def pack_matrix(target: Target, node: AnyNode, segments: int, groups: int) -> Pa
     def pack() -> Packed | None:
         # Bytes may take as many extra lane groups as make them no slower than the other form.
         if _multiplies_words(target) and not is_large:
-            other, allowance = (
-                words,
-                _flips_allowed(weights.size // weights.shape[0] // segments, segments),
-            )
+            other, allowance = words, _flips_allowed(weights, segments)
         elif target.kernels.group == 2:
             other, allowance = words, 0.33
         else:

@@ -66,15 +66,13 @@ def _one_product(job: Job, target: Target) -> Lowered:
     inputs = [image, with_one_depth(weights, values.reshape(-1, 1, 1, depth))]
     for each in bias:
         repeat = partial(np.repeat, np.asarray(each.value), rows * columns)
-        inputs.append(
-            constant(each, shared(target, ("repeated", rows * columns), [each.value], repeat))
-        )
+        repeated = shared(target, ("repeated", rows * columns), [each.value], repeat)
+        inputs.append(constant(each, repeated))
     sums = temporary(whole, (batch, height, width, channels * rows * columns))
     params = replace(node.params, window=Window(Axis(1, 1, 1, 0, height), Axis(1, 1, 1, 0, width)))
     layer = replace(node, type="CONV_2D", params=params, inputs=tuple(inputs), outputs=(sums,))
-    taps = view(sums, (batch, height, width, channels, rows, columns)).transposed(
-        (0, 1, 4, 2, 5, 3)
-    )
+    taps = view(sums, (batch, height, width, channels, rows, columns))
+    taps = taps.transposed((0, 1, 4, 2, 5, 3))
     calls = conv_2d(replace(job, node=layer, fused_output=sums), target).calls
     return Lowered("transposed_gemm", [*calls, copy(target, view(whole, taps.shape), taps)])
 
