@@ -71,12 +71,13 @@ cdef inline void weigh_step(
     vec* tile, const Sheet* at, int width, int vectors, Sweep sweep
 ) noexcept nogil:
     cdef vec held[2 * MOST_TAPS_AT_ONCE]
+    cdef const uint8_t** pixel = at.pixels
     cdef const uint8_t* source
     cdef int i
     move_tile(held, at.weights, sweep.taps * vectors)
     if sweep.taps == 1:  # whose stride is not a constant
         for i in range(width):
-            source = at.pixels[i * sweep.stride] + at.channel_bytes
+            source, pixel = pixel[0] + at.channel_bytes, pixel + sweep.stride
             tile[i * vectors] = dot_floats(tile[i * vectors], load(source), held[0])
             if vectors == 2:
                 tile[2 * i + 1] = dot_floats(tile[2 * i + 1], load(source + VECTOR_BYTES), held[1])

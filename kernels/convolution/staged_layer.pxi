@@ -1,7 +1,7 @@
 # The left side of a convolution's product. A block's input is staged once, or read in place if it
 # needs neither padding nor conversion.
 
-from libc.stdint cimport uint8_t
+from libc.stdint cimport INT32_MAX, uint8_t
 
 cdef struct StagedLayer:  # the start of such a kernel's record
     BlockedLayer base
@@ -55,12 +55,14 @@ cdef class StagedKernel(BlockedKernel):
         layer.in_place = (
             layer.growth == 1 and not coding.flip and is_unpadded(rows) and is_unpadded(columns)
         )
-        layer.gather, layer.staged_at = gather and not layer.in_place, staged_at
 
         cdef Py_ssize_t height = layer.base.blocking.height, width = layer.base.blocking.width, i
         cdef Py_ssize_t pixel = layer.base.image.pixel_bytes * layer.growth
         cdef Py_ssize_t line = pixel * (columns.size if layer.in_place else reach(columns, width))
         cdef Py_ssize_t size = 0 if layer.in_place else line * reach(rows, height)
+        # A StepList's offsets are int32, and those within one window fit.
+        layer.gather = (gather or size > INT32_MAX) and not layer.in_place
+        layer.staged_at = staged_at
         cdef Py_ssize_t down = line * rows.stride, across = pixel * columns.stride
         cdef Py_ssize_t tap_down = line * rows.dilation, tap_across = pixel * columns.dilation
         if layer.gather:

@@ -112,7 +112,8 @@ def test_winograd(isa, shape, dtype):
     content, inputs = write(layer), random_inputs(layer)
     transformed, direct = compiled(content), compiled(content, without=["winograd"])
     assert "gemm" in direct.steps[0].name
-    assert ("winograd" in transformed.steps[0].name) or isa == "generic"
+    slow_on_words = "generic", "neondot"
+    assert ("winograd" in transformed.steps[0].name) or isa in slow_on_words
     expected = compiled(content, drivers=["reference"]).run(*inputs)
     assert_same(transformed.run(*inputs), expected)
     assert_same(direct.run(*inputs), expected)

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from nnexec.arithmetic.fixedpoint import to_multiplier
 from nnexec.drivers.native.isa import load
+from nnexec.drivers.native.layers import blocking
 from tests.support.checks import assert_same, compiled
 from tests.support.layers import activations, conv_2d, convolution, fully_connected, noise
 from tests.support.writer import NONE, RELU, Operator, Tensor, constant, write
@@ -111,8 +112,9 @@ def test_pairs_of_large_weights_saturate_nothing(isa, share, dtype, zero_point, 
 
 
 @pytest.mark.parametrize("weight", [227, 228, 255])
-def test_winograd_gives_way_where_a_transform_would_overflow(isa, weight):
+def test_winograd_gives_way_where_a_transform_would_overflow(isa, monkeypatch, weight):
     """16 times the sum of nine taps must fit int16."""
+    monkeypatch.setattr(blocking, "winograd_plans", lambda *_: [blocking.WinogradPlan(1, 4, 2)])
     source = activations((1, 28, 28, 64), np.uint8)
     layer = conv_2d(source, 64, 3)
     values = np.random.default_rng(0).integers(0, 20, (64, 3, 3, 64))
@@ -122,7 +124,7 @@ def test_winograd_gives_way_where_a_transform_would_overflow(isa, weight):
     (step,) = check(
         convolution("CONV_2D", [source, weights, layer.inputs[2], *layer.outputs]), image
     ).steps
-    assert ("winograd_4x4" in step.name) == (weight == 227) or isa == "generic"
+    assert ("winograd_4x4" in step.name) == (weight == 227)
 
 
 @pytest.mark.parametrize("weight", [127, -128])
