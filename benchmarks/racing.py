@@ -33,6 +33,7 @@ def warm_up(function):
 
 def peak_macs_per_second(floats):
     kernels = isa.load(isa.select())
+    kernels.multiply_in_registers(40_000, floats)  # idle vector units take a while to wake
     start = time.perf_counter()
     macs = kernels.multiply_in_registers(20_000, floats)
     return macs / (time.perf_counter() - start)

@@ -49,7 +49,7 @@ cdef inline Status byte_multiply_rows(
 ) noexcept nogil:
     """A line needs another rounding mode, and for one vector that costs more than it saves."""
     cdef const ByteMultiplyRecord* record = <const ByteMultiplyRecord*>data
-    if record.epilogue.forms[0] == INTEGER or count * rows <= VECTOR_BYTES:
+    if record.epilogue.forms[0] != SIGNED_LINE or count * rows <= VECTOR_BYTES:
         multiply_bytes_in_rows(record, at, count, rows, INTEGER)
         return OK
     cdef unsigned rounding = round_toward_zero()

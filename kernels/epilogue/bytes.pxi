@@ -14,7 +14,9 @@ cdef inline vec requantize(
     cdef int i, j
     for i in range(4):
         j = i % vectors
-        if form == INTEGER:
+        if form == FINE_LINE:
+            steps[i] = follow_fine_line(sums[i], &by.fine, j)
+        elif form == INTEGER:
             steps[i] = rescale_integer(sums[i], by.fixed.mantissa[j], by.fixed.exponent[j])
         else:
             steps[i] = round_product(sums[i], by.ratios + j * LANES)
@@ -57,6 +59,8 @@ cdef inline void finish_bytes(
         finish_byte_rows(sums, by, &epilogue.limits, to, vectors, POSITIVE_LINE)
     elif form == SIGNED_LINE:
         finish_byte_rows(sums, by, &epilogue.limits, to, vectors, SIGNED_LINE)
+    elif HAS_LINE_RESCALE and form == FINE_LINE:
+        finish_byte_rows(sums, by, &epilogue.limits, to, vectors, FINE_LINE)
     elif form == INTEGER:
         finish_byte_rows(sums, by, &epilogue.limits, to, vectors, INTEGER)
     else:
@@ -108,10 +112,10 @@ cdef class ByteEpilogue(EpilogueOwner):
         cdef const int32_t* exponents = <int32_t*>rescale.fixed.exponent
         cdef int rises = output.high - output.zero_point, falls = output.zero_point - output.low
         cdef const int64_t* most = least + self.data.channels
-        cdef bint fits_every_sum = False
+        cdef bint fits_every_sum = False, is_fine = False
         cdef Multiplier by, previous
         cdef Fit fit, moved
-        cdef Line line
+        cdef FineLine fine
         cdef float offsets[PANEL]
         cdef int32_t starts[PANEL]
         cdef Py_ssize_t width = panel_width(self.data, panel), i
@@ -120,7 +124,7 @@ cdef class ByteEpilogue(EpilogueOwner):
                 if exact == FLOAT64 or (mantissas[i] and exponents[i] >= 0):
                     return exact
             return POSITIVE_LINE if positive else SIGNED_LINE
-        memset(&line, 0, sizeof(line))
+        memset(&fine, 0, sizeof(fine))
         for i in range(width):
             if exact == FLOAT64:
                 by = multiplier_near(rescale.ratios[i])
@@ -129,20 +133,22 @@ cdef class ByteEpilogue(EpilogueOwner):
             if not fits_every_sum or memcmp(&by, &previous, sizeof(by)):
                 fits_every_sum, previous = fit_line(&by, rises, falls, &fit), by
             if not (fits_every_sum or fit_within_reach(&by, least[i], most[i], rises, falls, &fit)):
-                return exact
-            (<float*>line.slope)[i], (<float*>line.offset)[i] = fit.slope, fit.offset
+                if not fit_fine_line(&by, rises, falls, &fit):
+                    return exact
+                (<float*>fine.correction)[i], is_fine, positive = fit.correction, True, False
+            (<float*>fine.line.slope)[i], (<float*>fine.line.offset)[i] = fit.slope, fit.offset
             moved = fit
             positive = positive and read_sums_as_floats(
                 &moved, by.shift, least[i], most[i], starts + i
             )
             offsets[i] = moved.offset
         for i in range(width if positive else 0):
-            (<float*>line.offset)[i] = offsets[i]
+            (<float*>fine.line.offset)[i] = offsets[i]
             (<int32_t*>self.data.bias)[panel * PANEL + i] += starts[i]
-        rescale.line = line
-        return POSITIVE_LINE if positive else SIGNED_LINE
+        rescale.fine = fine
+        return FINE_LINE if is_fine else POSITIVE_LINE if positive else SIGNED_LINE
 
     @property
     def lines(self):
         """For each panel, whether it was proven to take a line."""
-        return [self.data.forms[panel] <= SIGNED_LINE for panel in range(self.data.panel_count)]
+        return [self.data.forms[panel] < INTEGER for panel in range(self.data.panel_count)]

@@ -19,6 +19,7 @@ cdef struct Multiplier:
 cdef struct Fit:
     float slope
     float offset
+    float correction  # of a FINE_LINE's slope
     # In the units of `fit_line`, any offset from `lowest` to `highest` above one half would do.
     int32_t n
     int32_t lowest
@@ -60,6 +61,20 @@ cdef void find_float64_steps(double ratio, int steps, int32_t* thresholds) noexc
         thresholds[j] = nearest + (nearest * ratio < j + 0.5)
 
 
+cdef inline bint find_steps(
+    const Multiplier* by, int steps, int falls, int32_t* thresholds
+) noexcept nogil:
+    """The least sum of each step, if float32 holds them all."""
+    if not 1 <= by.shift <= 22 or not by.mantissa:
+        return False
+    if <int64_t>(2 * steps - 1) << by.shift >= EXACT_IN_FLOAT:
+        return False
+    if not by.ratio:
+        return find_integer_steps(by, steps, falls, thresholds)
+    find_float64_steps(by.ratio, steps, thresholds)
+    return True
+
+
 cdef bint fit_line(const Multiplier* by, int rises, int falls, Fit* fit) noexcept nogil:
     """Fits the first steps up and down from zero.
 
@@ -69,13 +84,7 @@ cdef bint fit_line(const Multiplier* by, int rises, int falls, Fit* fit) noexcep
     """
     cdef int steps = max(rises, falls, 1), shift = by.shift, attempt, j
     cdef int32_t thresholds[256]
-    if not 1 <= shift <= 22 or not by.mantissa:
-        return False
-    if <int64_t>(2 * steps - 1) << shift >= EXACT_IN_FLOAT:
-        return False
-    if by.ratio:
-        find_float64_steps(by.ratio, steps, thresholds)
-    elif not find_integer_steps(by, steps, falls, thresholds):
+    if not find_steps(by, steps, falls, thresholds):
         return False
 
     cdef int32_t n, u, highest, lowest, rounded
@@ -96,6 +105,30 @@ cdef bint fit_line(const Multiplier* by, int rises, int falls, Fit* fit) noexcep
             fit.lowest, fit.highest = highest, lowest + n - 1
             return True
     return False
+
+
+cdef inline int64_t fine_product(const Multiplier* by, int64_t sum) noexcept nogil:
+    """In units of 2**-24, to which the sum of the offset and the correction's product is cut."""
+    cdef int shift = 7 + by.shift
+    return (sum * (by.mantissa & -128) >> shift) + (sum * (by.mantissa & 127) >> shift)
+
+
+cdef bint fit_fine_line(const Multiplier* by, int rises, int falls, Fit* fit) noexcept nogil:
+    """A deep layer's steps lie too far apart for a slope of 24 bits, so this one has all 31."""
+    cdef int steps = max(rises, falls, 1), j
+    cdef int32_t thresholds[256]
+    # The offset and that product must stay from one half to 1, where float32 has those units.
+    if by.shift < 3 or not find_steps(by, steps, falls, thresholds):
+        return False
+    cdef int64_t least = 1 << 23, end = 3 << 22, step
+    for j in range(steps):
+        step = <int64_t>(j + 1) << 24
+        least = max(least, step - fine_product(by, thresholds[j]))
+        end = min(end, step - fine_product(by, thresholds[j] - 1))
+    fit.slope = (by.mantissa & -128) * power_of_two(-31 - by.shift)
+    fit.correction = (by.mantissa & 127) * power_of_two(-31 - by.shift)
+    fit.offset = least * power_of_two(-24)
+    return least < end
 
 
 cdef inline float power_of_two(int exponent) noexcept nogil:

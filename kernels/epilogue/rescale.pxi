@@ -12,6 +12,7 @@ cdef enum Form:
     POSITIVE_LINE  # the output never falls below its zero point, and has no table
     SIGNED_LINE  # the offset takes the sum's sign
     CLAMP  # of float32, between the bits in `low` and `high`
+    FINE_LINE  # a SIGNED_LINE whose slope is the sum of two floats
     INTEGER
     FLOAT64  # FULLY_CONNECTED's arithmetic
     OTHER  # of the epilogues that store neither bytes nor clamped floats
@@ -28,12 +29,17 @@ cdef struct Line:
     vec_float slope[2]
     vec_float offset[2]
 
+cdef struct FineLine:
+    Line line
+    vec_float correction[2]
+
 cdef struct FixedPoint:
     vec mantissa[2]
     vec exponent[2]
 
 cdef union Rescale:  # of one panel, whose Form says which member it has
     Line line
+    FineLine fine
     FixedPoint fixed
     double ratios[PANEL]
 
@@ -79,3 +85,10 @@ cdef inline vec follow_line(
         return narrow_steps(steps, to)
     cdef vec positive = narrow(steps[0], steps[1], steps[2], steps[3])
     return add_bytes(min_bytes(positive, to.headroom), to.stored_zero)
+
+
+cdef inline vec follow_fine_line(vec sums, const FineLine* fine, int which) noexcept nogil:
+    """Steps above the zero point."""
+    cdef vec_float real = to_float(sums), offset = with_sign_of(fine.line.offset[which], sums)
+    offset = multiply_add(real, fine.correction[which], offset)
+    return truncate_to_int(multiply_add(real, fine.line.slope[which], offset))

@@ -37,19 +37,18 @@ def test_nearly_every_usual_multiplier_takes_a_line(isa):
     assert np.mean(takes_lines(isa, ratios)) > 0.99 or isa == "generic"
 
 
+def test_nearly_every_multiplier_of_a_deep_layer_takes_a_line(isa):
+    ratios = 2 ** np.random.default_rng(0).uniform(-13, -9, 1000)
+    assert np.mean(takes_lines(isa, ratios)) > 0.99 or isa == "generic"
+
+
 def test_a_dead_channel_takes_a_line_only_within_its_reach(isa):
     ratios = np.array([1.3 * 2**-18, 1.3 * 2**-29])
     assert takes_lines(isa, ratios) == [isa.startswith("neon")] * 2  # these need no proof
     assert takes_lines(isa, ratios, spread=2**20) == [isa != "generic"] * 2
 
 
-@pytest.mark.parametrize("name", ["CONV_2D", "FULLY_CONNECTED"])
-@given(
-    ratio=st.floats(-24, 1).map(lambda power: 2**power) | st.sampled_from([2**-3, 0.75, 3 / 256]),
-    zero_point=st.integers(-128, 127),
-    activation=st.sampled_from([NONE, RELU]),
-)
-def test_the_sums_on_both_sides_of_every_step(isa, name, ratio, zero_point, activation):
+def check_every_step(name, ratio, zero_point, activation):
     """Each channel's bias puts it at one step, and the input walks it across."""
     steps = (np.arange(-256, 256) + 0.5) / float(np.float32(ratio))
     bias = constant(steps.clip(-(2**30), 2**30), np.int32)
@@ -61,6 +60,23 @@ def test_the_sums_on_both_sides_of_every_step(isa, name, ratio, zero_point, acti
     else:
         layer = Operator(name, tensors[:3], [output], fused_activation_function=activation)
     check(layer, np.arange(-8, 8, dtype=np.int8).reshape(source.shape))
+
+
+@pytest.mark.parametrize("name", ["CONV_2D", "FULLY_CONNECTED"])
+@given(
+    ratio=st.floats(-24, 1).map(lambda power: 2**power) | st.sampled_from([2**-3, 0.75, 3 / 256]),
+    zero_point=st.integers(-128, 127),
+    activation=st.sampled_from([NONE, RELU]),
+)
+def test_the_sums_on_both_sides_of_every_step(isa, name, ratio, zero_point, activation):
+    check_every_step(name, ratio, zero_point, activation)
+
+
+@pytest.mark.parametrize("name", ["CONV_2D", "FULLY_CONNECTED"])
+@pytest.mark.parametrize(("zero_point", "activation"), [(-128, RELU), (127, NONE), (3, NONE)])
+def test_every_step_of_deep_layers_multipliers(isa, name, zero_point, activation):
+    for ratio in 2 ** np.random.default_rng(0).uniform(-15, -10, 25):
+        check_every_step(name, ratio, zero_point, activation)
 
 
 @pytest.mark.parametrize("name", ["ADD", "SUB"])
