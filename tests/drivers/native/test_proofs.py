@@ -48,12 +48,13 @@ def test_a_dead_channel_takes_a_line_only_within_its_reach(isa):
     assert takes_lines(isa, ratios, spread=2**20) == [isa != "generic"] * 2
 
 
-def check_every_step(name, ratio, zero_point, activation):
-    """Each channel's bias puts it at one step, and the input walks it across."""
-    steps = (np.arange(-256, 256) + 0.5) / float(np.float32(ratio))
+def check_every_step(name, ratio, scale, zero_point, activation):
+    """Each channel's bias puts it at one step, and the input walks it across. Only if the input's
+    `scale` is no power of two has the multiplier more bits than a float32."""
+    steps = (np.arange(-256, 256) + 0.5) / float(np.float32(ratio)) / float(np.float32(scale))
     bias = constant(steps.clip(-(2**30), 2**30), np.int32)
     pixels = (1, 1) if name == "CONV_2D" else ()
-    source, output = Tensor((*pixels, 16, 1), np.int8, 1.0), Tensor((), np.int8, 1.0, zero_point)
+    source, output = Tensor((*pixels, 16, 1), np.int8, scale), Tensor((), np.int8, 1.0, zero_point)
     tensors = [source, constant(np.ones((len(steps), *pixels, 1)), np.int8, ratio), bias, output]
     if name == "CONV_2D":
         layer = convolution(name, tensors, activation=activation)
@@ -65,18 +66,19 @@ def check_every_step(name, ratio, zero_point, activation):
 @pytest.mark.parametrize("name", ["CONV_2D", "FULLY_CONNECTED"])
 @given(
     ratio=st.floats(-24, 1).map(lambda power: 2**power) | st.sampled_from([2**-3, 0.75, 3 / 256]),
+    scale=st.sampled_from([1.0, 0.7]),
     zero_point=st.integers(-128, 127),
     activation=st.sampled_from([NONE, RELU]),
 )
-def test_the_sums_on_both_sides_of_every_step(isa, name, ratio, zero_point, activation):
-    check_every_step(name, ratio, zero_point, activation)
+def test_the_sums_on_both_sides_of_every_step(isa, name, ratio, scale, zero_point, activation):
+    check_every_step(name, ratio, scale, zero_point, activation)
 
 
 @pytest.mark.parametrize("name", ["CONV_2D", "FULLY_CONNECTED"])
 @pytest.mark.parametrize(("zero_point", "activation"), [(-128, RELU), (127, NONE), (3, NONE)])
 def test_every_step_of_deep_layers_multipliers(isa, name, zero_point, activation):
     for ratio in 2 ** np.random.default_rng(0).uniform(-15, -10, 25):
-        check_every_step(name, ratio, zero_point, activation)
+        check_every_step(name, ratio, 0.7, zero_point, activation)
 
 
 @pytest.mark.parametrize("name", ["ADD", "SUB"])
