@@ -3,6 +3,7 @@
 import statistics
 import sys
 import time
+from collections import Counter
 from dataclasses import dataclass
 from functools import partial
 
@@ -115,7 +116,7 @@ def interleave(benchmark, ours, theirs, between=lambda: None, warm=False):
 class Result:
     name: str
     threads: int
-    dtype: str  # of most of its products
+    dtype: str  # of the weights of most of its products
     macs: int
     ours: float
     theirs: float  # XNNPACK's
@@ -140,12 +141,18 @@ class Result:
         return self.macs / self.ours / self.peak / self.threads
 
 
+def _main_type(compiled):
+    macs = Counter()
+    for node in (node for step in compiled.steps for node in step.nodes):
+        macs[node.inputs[:2][-1].dtype.name] += node.macs
+    return macs.most_common(1)[0][0]
+
+
 def race(benchmark, name, path, threads, inputs=None):
     model = nnexec.load(path)
     compiled, inputs = nnexec.compile(model, threads=threads), inputs or inputs_for(model)
     first, second = litert(path.read_bytes(), inputs, threads), openvino(path, inputs, threads)
-    dtype = max(compiled.steps, key=lambda step: step.macs).name.split("_")[0]
-    peaks, second_times = [], []
+    dtype, peaks, second_times = _main_type(compiled), [], []
 
     def ours():
         return compiled.run(*inputs)

@@ -104,13 +104,14 @@ def test_encoder(benchmark, note, transformers, name, arithmetic, threads):
     note(f"{_row(name, arithmetic, threads, *seconds)}, {share:.0%} of peak")
 
 
+@pytest.mark.parametrize("threads", [1, 2])
 @pytest.mark.parametrize("name", ENCODERS)
-def test_encoder_against_both_peers(race, transformers, name):
+def test_encoder_against_both_peers(race, transformers, name, threads):
     path = transformers / f"{name}.tflite"
     model = nnexec.load(path)
     feed = signature_inputs(path, model, "serving_default")
     names = {index: key for key, index in model.signatures["serving_default"].inputs.items()}
-    race("transformer", name, path, inputs=[feed[names[index]] for index in model.main.inputs])
+    race("transformer", name, path, threads, [feed[names[index]] for index in model.main.inputs])
 
 
 @pytest.mark.parametrize(("arithmetic", "threads"), SETTINGS)
