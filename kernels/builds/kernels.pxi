@@ -20,7 +20,6 @@ include "builds/functions.pxi"
 include "host/peak.pxi"
 
 lanes, group, tile_rows = LANES, GROUP, TILE_ROWS
-pairs_panels = bool(PAIRS_PANELS)
 streamed_rows = STREAMED_ROWS
 staged_center = STAGED_CENTER
 word_cost = 2 if HAS_LANE_PRODUCTS else 1  # of `dot_words`, beside a product of bytes

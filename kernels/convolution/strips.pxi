@@ -18,6 +18,7 @@ cdef struct Taps:
     Py_ssize_t stride
     Py_ssize_t dilation
     Py_ssize_t unrolled  # 1, or all of an odd count with no dilation and a stride of 1 or 2
+    bint is_held  # one layer of three taps, whose weights stay in registers along a row
 
 cdef struct Strips:
     const vec* staged
@@ -105,10 +106,19 @@ cdef inline void convolve_block(
     cdef Py_ssize_t last = max(to.rows - TILE_PIXELS, 0), x, row
     cdef uint8_t* start = to.start
     cdef int i
+    cdef Strips own
+    cdef vec own_weights[6]
+    cdef vec own_bias[2]
+    cdef Py_ssize_t own_table[2]
     for row in range(strips.height):
-        x = 0
+        x, own = 0, strips
+        if taps.is_held:  # or they would be loaded again after each tile's stores
+            move_tile(own_weights, strips.weights + strips.row_table[0], 3 * vectors)
+            move_tile(own_bias, strips.bias, vectors)
+            own_table[0], own_table[1] = 0, strips.row_table[1]
+            own.weights, own.bias, own.row_table = own_weights, own_bias, own_table
         while True:
-            convolve_tile(&strips, x, tile, vectors, taps, kind)
+            convolve_tile(&own, x, tile, vectors, taps, kind)
             to.start = start + x * to.stride
             if kind == WORDS or not RESCALES_TILES or strips.sums:
                 for i in range(TILE_PIXELS * vectors):
@@ -125,11 +135,17 @@ cdef inline void convolve_block(
 
 
 cdef inline Taps dense(Py_ssize_t layers, Py_ssize_t count, Py_ssize_t stride) noexcept nogil:
-    return Taps(layers=layers, count=count, stride=stride, dilation=1, unrolled=count)
+    return Taps(layers=layers, count=count, stride=stride, dilation=1, unrolled=count, is_held=False)
+
+
+cdef inline Taps three_by_three(Py_ssize_t stride) noexcept nogil:
+    cdef Taps taps = dense(divide_up(3, GROUP), 3, stride)
+    taps.is_held = GROUP == 4 and REGISTERS > 16
+    return taps
 
 
 cdef inline Taps one_by_one(Taps taps, Py_ssize_t stride) noexcept nogil:
-    taps.stride, taps.unrolled = stride, 1
+    taps.stride, taps.unrolled, taps.is_held = stride, 1, False
     return taps
 
 
@@ -146,9 +162,9 @@ cdef void convolve_3x3(
     const Strips* strips, const Destination* to, const Taps* taps
 ) noexcept nogil:
     if taps.stride == 1:
-        convolve_panel(strips, to, dense(divide_up(3, GROUP), 3, 1), BYTES)
+        convolve_panel(strips, to, three_by_three(1), BYTES)
     else:
-        convolve_panel(strips, to, dense(divide_up(3, GROUP), 3, 2), BYTES)
+        convolve_panel(strips, to, three_by_three(2), BYTES)
 
 
 cdef void convolve_dense(
@@ -208,10 +224,9 @@ cdef struct Band:
 
 
 cdef inline void stage_strips(
-    Band band, Py_ssize_t channel, vec* target, int vectors, Elements kind
+    Band band, Py_ssize_t channel, vec* target, vec flip, int vectors, Elements kind
 ) noexcept nogil:
     cdef const uint8_t* lines[GROUP]
-    cdef vec flip = splat_staged(band.coding.flip)
     cdef vec padding = splat_staged(band.coding.zero_point)
     cdef vec* end
     cdef Py_ssize_t strip, at
@@ -238,11 +253,12 @@ cdef inline void stage_strips(
 cdef void stage_any_strips(
     const Band* band, Py_ssize_t channel, vec* target, int vectors, Elements kind
 ) noexcept nogil:
+    cdef vec flip = splat_staged(band.coding.flip)
     if kind == BYTES and vectors == 2 and not band.coding.flip:  # which spares an instruction
-        stage_strips(band[0], channel, target, 2, BYTES)
+        stage_strips(band[0], channel, target, splat(0), 2, BYTES)
     elif kind == BYTES and vectors == 2:
-        stage_strips(band[0], channel, target, 2, BYTES)
+        stage_strips(band[0], channel, target, flip, 2, BYTES)
     elif kind == BYTES:
-        stage_strips(band[0], channel, target, 1, BYTES)
+        stage_strips(band[0], channel, target, flip, 1, BYTES)
     else:
-        stage_strips(band[0], channel, target, vectors, WORDS)
+        stage_strips(band[0], channel, target, flip, vectors, WORDS)

@@ -69,28 +69,31 @@ cdef inline void add_products(
         sums[0] = dot_wide(sums[0], load_splat(lane_group), weights, kind)
 
 
-cdef inline vec add_step(
-    vec sums, const uint8_t* four, vec weights, const vec* mask, bint flips
-) noexcept nogil:
-    return dot_flipped_bytes(sums, four, mask, weights) if flips else dot_bytes(sums, four, weights)
-
-
 cdef inline void multiply_step(
+    vec* tile, const uint8_t** starts, Py_ssize_t at, const vec* weights, int rows, int vectors
+) noexcept nogil:
+    cdef vec low = weights[0], high = weights[vectors - 1]
+    cdef int i
+    for i in range(rows):
+        add_products(tile + i * vectors, starts[i] + at, low, BYTES)
+        if vectors == 2:
+            add_products(tile + 2 * i + 1, starts[i] + at, high, BYTES)
+
+
+cdef inline void multiply_flipped_step(
     vec* tile,
     const uint8_t** starts,
     Py_ssize_t at,
     const vec* weights,
+    vec ones,
     int rows,
     int vectors,
-    bint flips,
 ) noexcept nogil:
-    cdef vec low = weights[0], high = weights[vectors - 1]
-    cdef const vec* masks = weights + vectors
+    """One vector of channels. Two would leave their masks in memory, and loads would bound it."""
+    cdef vec own = weights[0], mask = weights[vectors]
     cdef int i
     for i in range(rows):
-        tile[i * vectors] = add_step(tile[i * vectors], starts[i] + at, low, masks, flips)
-        if vectors == 2:
-            tile[2 * i + 1] = add_step(tile[2 * i + 1], starts[i] + at, high, masks + 1, flips)
+        tile[i * vectors] = dot_flipped_bytes(tile[i * vectors], starts[i] + at, mask, own, ones)
 
 
 cdef inline void multiply_steps(
@@ -105,11 +108,14 @@ cdef inline void multiply_steps(
         prefetch(product.upcoming)
         product.upcoming += CACHE_LINE
     while step != end:
-        multiply_step(tile, starts, step[0], weights, rows, vectors, False)
+        multiply_step(tile, starts, step[0], weights, rows, vectors)
         step, weights = step + 1, weights + vectors
     end = product.steps.end
+    cdef vec ones = load_ones()
     while step != end:
-        multiply_step(tile, starts, step[0], weights, rows, vectors, True)
+        multiply_flipped_step(tile, starts, step[0], weights, ones, rows, vectors)
+        if vectors == 2:
+            multiply_flipped_step(tile + 1, starts, step[0], weights + 1, ones, rows, vectors)
         step, weights = step + 1, weights + 2 * vectors
 
 

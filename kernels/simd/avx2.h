@@ -23,11 +23,16 @@ INLINE vec dot_bytes(vec sums, const uint8_t *four, vec weights) {
     return sums;
 }
 
-INLINE vec dot_flipped_bytes(vec sums, const uint8_t *four, const vec *mask, vec weights) {
+/* Loaded where it is asked for, or gcc would keep them in a register through `dot_bytes` too. */
+INLINE vec load_ones(void) { return (vec)*(const volatile vec_words *)&word_ones; }
+
+/* Each product loads its own activations, which frees a register for the ones. */
+INLINE vec dot_flipped_bytes(vec sums, const uint8_t *four, vec mask, vec weights, vec ones) {
     vec products;
-    __asm__("vpxor %5, %2, %1\n\tvpmaddubsw %3, %1, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
+    __asm__("vpbroadcastd %2, %1\n\tvpxor %5, %1, %1\n\tvpmaddubsw %3, %1, %1\n\t"
+            "vpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
             : "+x"(sums), "=&x"(products)
-            : "x"(load_splat(four)), "x"(weights), "m"(word_ones), "m"(*mask));
+            : "m"(*(const uint8_t(*)[4])four), "x"(weights), "x"(ones), "x"(mask));
     return sums;
 }
 

@@ -10,7 +10,8 @@
 
 #ifndef SATURATES_BYTES
 #define SATURATES_BYTES 0
-#define dot_flipped_bytes(sums, four, mask, weights) (__builtin_trap(), (void)(mask), sums)
+#define load_ones() splat(0)
+#define dot_flipped_bytes(sums, four, mask, weights, ones) (__builtin_trap(), mask | weights | ones)
 #endif
 
 #if GROUP == 4

@@ -65,7 +65,8 @@ cdef extern from * nogil:
     # Four activations for every lane. If it SATURATES_BYTES, no two weights may add up past 128.
     vec dot_bytes(vec sums, const uint8_t* four, vec weights)
     # Only such a set has this, which first xors the activations with the mask.
-    vec dot_flipped_bytes(vec sums, const uint8_t* four, const vec* mask, vec weights)
+    vec dot_flipped_bytes(vec sums, const uint8_t* four, vec mask, vec weights, vec ones)
+    vec load_ones()  # what that takes as `ones`
     # Signed activations times weights from 0 to 15. Partial sums start from 0, take up to eight of
     # these, and are then widened to a sum for each lane.
     vec dot_nibbles(vec partial, vec signed_bytes, vec nibbles)

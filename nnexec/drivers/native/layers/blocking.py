@@ -177,8 +177,6 @@ def winograd_plans(
     dot_cycles = lanes * group / macs_per_cycle(target, source)
     pixels = batch * window.rows.outputs * window.columns.outputs
     direct = pixels * vectors * 3 * divide_up(3 * depth, group) * dot_cycles
-    if target.kernels.pairs_panels and pair == 2:
-        direct *= 0.85  # its long runs suit the tile of two panels better
     plans = []
     for side in 2, 4:
         positions = (side + 2) ** 2
