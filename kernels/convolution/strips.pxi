@@ -135,7 +135,9 @@ cdef inline void convolve_block(
 
 
 cdef inline Taps dense(Py_ssize_t layers, Py_ssize_t count, Py_ssize_t stride) noexcept nogil:
-    return Taps(layers=layers, count=count, stride=stride, dilation=1, unrolled=count, is_held=False)
+    return Taps(
+        layers=layers, count=count, stride=stride, dilation=1, unrolled=count, is_held=False
+    )
 
 
 cdef inline Taps three_by_three(Py_ssize_t stride) noexcept nogil:

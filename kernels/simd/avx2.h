@@ -23,7 +23,7 @@ INLINE vec dot_bytes(vec sums, const uint8_t *four, vec weights) {
     return sums;
 }
 
-/* Loaded where it is asked for, or gcc would keep them in a register through `dot_bytes` too. */
+/* Volatile, or gcc would load them early, and keep them in a register through `dot_bytes`. */
 INLINE vec load_ones(void) { return (vec)*(const volatile vec_words *)&word_ones; }
 
 /* Each product loads its own activations, which frees a register for the ones. */
