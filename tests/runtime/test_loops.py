@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given, settings
 
 import nnexec
-from nnexec._kernels.call import Opcode, TensorBuffer
+from nnexec._kernels.call import Opcode
 from nnexec.litert import Interpreter
 from nnexec.program.assembly import Assembler
+from nnexec.program.constants import Constants
 from nnexec.runtime.entry_point import EntryPoint
 from nnexec.runtime.planning.planner import Planner
 from tests.runtime.test_state import Variable, accumulate, initializer, ints, listed, once
@@ -19,7 +20,7 @@ from tests.support.writer import Graph, Operator, Tensor, constant, write_graphs
 def instructions(compilation):
     """Those of the last program that was planned when compiling."""
     layout = compilation._entry_points.executables[-1].layout
-    return Assembler(layout, TensorBuffer.copy_of).instructions
+    return Assembler(layout, Constants().buffer).instructions
 
 
 def bytes_copied_in_loops(compilation):
