@@ -9,7 +9,7 @@ from libc.string cimport memcpy, memset
 cdef struct StreamedRecord:
     const Weights* weights
     const Epilogue* epilogue
-    Py_ssize_t rows, staged_rows
+    Py_ssize_t rows, staged_rows, streams
     Py_ssize_t segment  # in lane groups
 
 
@@ -169,7 +169,7 @@ cdef Status run_streamed_product(
     cdef const StreamedRecord* layer = <const StreamedRecord*>record
     cdef const Weights* weights = layer.weights
     cdef bint is_narrow = weights.source == NARROW_FLOAT_CONSTANT
-    cdef Py_ssize_t groups = weights.lane_groups, turns = divide_up(end - begin, STREAMS)
+    cdef Py_ssize_t groups = weights.lane_groups, turns = divide_up(end - begin, layer.streams)
     cdef Py_ssize_t row_bytes = weights.length * (4 if weights.kind == FLOATS else 1)
     cdef Py_ssize_t turn, first, count, panel
     cdef int rows = layer.rows, streams, stream, row
@@ -204,15 +204,16 @@ cdef Status run_streamed_product(
 @cython.final
 cdef class StreamedProduct(LayerKernel):
     """A unit is a panel. int8 weights have no zero point, and their input is what QuantizeRows
-    writes."""
+    writes. If it `spreads` its reads, they are in several streams."""
 
-    def __init__(self, Py_ssize_t rows, WeightsOwner weights, EpilogueOwner epilogue):
+    def __init__(self, Py_ssize_t rows, WeightsOwner weights, EpilogueOwner epilogue, bint spreads):
         cdef StreamedRecord* layer = <StreamedRecord*>self.new_record(
             sizeof(StreamedRecord), run_streamed_product
         )
         if not 0 < rows <= STREAMED_ROWS:
             raise BufferError(f"a streamed product cannot have {rows} rows")
         layer.rows = layer.staged_rows = rows
+        layer.streams = STREAMS if spreads else 1
         layer.segment = SEGMENT_VECTORS if weights.is_narrowed else SEGMENT_VECTORS // 2
         if weights.data.source == NARROW_FLOAT_CONSTANT:
             layer.staged_rows += rows == 3

@@ -1,7 +1,7 @@
 # The order in which a product of few rows reads its weights.
 #
-# One core gets about half as much again from memory if it reads in several places at once. So a
-# task's panels are dealt into a few *streams*, which lie far apart and advance a segment at a time:
+# A core may get half as much again from memory if it reads in several places at once. So a task's
+# panels are dealt into a few *streams*, which lie far apart and advance a segment at a time:
 #
 #   for each turn:                          every stream has one panel
 #     for each segment, for each stream:    add to that panel's sums
@@ -10,7 +10,7 @@
 from libc.stdint cimport uint8_t
 
 cdef enum:
-    STREAMS = 4
+    STREAMS = 4  # at most
     SEGMENT_VECTORS = 32
     BYTES_AHEAD = 24 * VECTOR_BYTES  # that a stream prefetches
     STREAMED_ROWS = 4  # at most

@@ -247,14 +247,14 @@ cdef class SubbyteProduct(LayerKernel):
     """A unit is a panel of one band. The input is what QuantizeRows writes.
 
     Blockwise weights need a FloatEpilogue, and others a DynamicRangeEpilogue. Few rows read them in
-    streams, if they come from memory and so `are_far`.
+    several streams, if it `spreads` its reads.
     """
 
-    def __init__(self, rows, SubbyteWeights weights, EpilogueOwner epilogue, bint are_far):
+    def __init__(self, rows, SubbyteWeights weights, EpilogueOwner epilogue, bint spreads):
         cdef SubbyteRecord* layer = <SubbyteRecord*>self.new_record(
             sizeof(SubbyteRecord), run_subbyte_product
         )
-        layer.rows, layer.streams = rows, STREAMS if are_far and rows <= STREAMED_ROWS else 1
+        layer.rows, layer.streams = rows, STREAMS if spreads and rows <= STREAMED_ROWS else 1
         if weights.data.block_scales:
             layer.blocks = divide_up(weights.data.chunks, weights.data.block_chunks)
         self.link(&layer.weights, weights.data)

@@ -9,6 +9,7 @@ cdef extern from "host/cpu_features.h" nogil:
     bint has_avx512vnni()
     bint has_neon()
     bint has_neondot()
+    bint is_zen5()
 
 
 # An exported library calls this too; see core/published.h.
@@ -26,3 +27,8 @@ cdef public bint can_run "nnexec_PUBLISHED_SYMBOL_can_run"(const char* build) no
 def supported():
     builds = "generic", "avx2", "avxvnni", "avx512vnni", "neon", "neondot"
     return [name for name in builds if can_run(name.encode())]
+
+
+def prefers_one_stream():
+    """Zen 5 reads weights at little over half its rate if they come in several streams."""
+    return is_zen5()

@@ -34,7 +34,14 @@ static int has_avx512vnni(void) {
            __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && (ecx >> 11 & 1) &&
            has_all(ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL);
 }
+
+static int is_zen5(void) {
+    unsigned eax, ebx, ecx, edx;
+    return __get_cpuid(0, &eax, &ebx, &ecx, &edx) && ebx == signature_AMD_ebx &&
+           __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (eax >> 8 & 15) + (eax >> 20 & 255) == 26;
+}
 #else
+#define is_zen5() 0
 #define has_avx2() 0
 #define has_avxvnni() 0
 #define has_avx512vnni() 0

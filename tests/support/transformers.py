@@ -277,8 +277,9 @@ def attention(net, shape, layouts=LAYOUTS[:2], grouping="rows", scaled="queries"
 
 
 def as_if_large():
-    """Within this context, a small model's weights are read as those of a large one are."""
-    return patch.object(blocking, "CACHED_BYTES", 0)
+    """Within this context, a small model's weights are read as those of a large one are, in
+    several streams on any CPU."""
+    return patch.multiple(blocking, CACHED_BYTES=0, SPREADS_READS=True)
 
 
 def large_layer(net, rows, shape, form, bias=None, **quantization):

@@ -44,6 +44,8 @@ def check(net, word, is_exact=False):
     expected = compiled(net.content, drivers=["reference"]).run(*inputs)
     assert_same(outputs := native.run(*inputs), expected, 0 if is_exact else FLOAT_TOLERANCE / 10)
     assert_same(compiled(net.content, threads=3).run(*inputs), outputs)
+    with patch.object(blocking, "SPREADS_READS", False):
+        assert_same(compiled(net.content).run(*inputs), outputs)
 
 
 @pytest.mark.parametrize(

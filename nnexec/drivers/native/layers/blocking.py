@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from nnexec._kernels import cpu
 from nnexec.drivers.native.target import Target
 from nnexec.ops.definitions.window import Axis, Window
 from nnexec.ops.node import Tensor
@@ -11,6 +12,7 @@ _L2_BUDGET = 160 * 1024  # for a block's staged input
 _L2_BYTES = 512 * 1024
 CACHED_BYTES = 24 * 2**20  # of a model's weights; more are taken to come from memory in each run
 FEWEST_STREAMED = 2**16  # weights of a layer
+SPREADS_READS = not cpu.prefers_one_stream()  # of streamed weights; it changes no result
 _FEWEST_PIXELS = 48  # a block reads all the weights, so it must use each often enough
 _MOST_PIXELS = 384
 _WIDEST_STRIP = 64

@@ -97,7 +97,7 @@ def _streamed(job: Job, target: Target, rows: int) -> Lowered:
     else:
         packed = packing.pack_vector(target, node)
         panels, epilogue = packed.weights, shared_epilogue(target, job, packed)
-    kernel = target.kernels.StreamedProduct(rows, panels, epilogue)
+    kernel = target.kernels.StreamedProduct(rows, panels, epilogue, blocking.SPREADS_READS)
     return Lowered(name, [layer_call(job, kernel, _cycles(job, target))])
 
 
@@ -109,7 +109,7 @@ def _subbyte(job: Job, target: Target) -> Lowered:
         source.size // weights.shape[1],
         packed.weights,
         epilogue,
-        blocking.comes_from_memory(target, weights),
+        blocking.SPREADS_READS and blocking.comes_from_memory(target, weights),
     )
     name = f"{'blockwise_' * (weights.operand.type in GROUPED)}int{weights.operand.bits}_gemm"
     return Lowered(name, [layer_call(job, kernel, _cycles(job, target))])
