@@ -18,6 +18,7 @@ FAMILIES = {
     "quantized model": "tab:blue",
     "float model": "tab:orange",
     "transformer": "tab:green",
+    "decoder": "tab:purple",
     "other model": "tab:gray",
 }
 _LONGEST_BAR = 5

@@ -4,6 +4,7 @@
  *   LD_PRELOAD=$PWD/hide_avx512.so pytest -p no:faulthandler benchmarks
  *
  * Linux makes CPUID fault, if /proc/cpuinfo lists cpuid_fault, and the handler answers for it.
+ * A program that sets its own handler for SIGSEGV, as gcc does, then crashes.
  */
 #define _GNU_SOURCE
 #include <asm/prctl.h>

@@ -116,12 +116,12 @@ def interleave(benchmark, ours, theirs, between=lambda: None, warm=False):
 class Result:
     name: str
     threads: int
-    dtype: str  # of the weights of most of its products
-    macs: int
     ours: float
     theirs: float  # XNNPACK's
-    openvino: float | None
-    peak: float  # MACs a second, on one core
+    openvino: float | None = None
+    dtype: str | None = None  # of the weights of most of its products
+    macs: int | None = None
+    peak: float | None = None  # MACs a second, on one core
 
     @property
     def ratio(self):
@@ -170,6 +170,6 @@ def race(benchmark, name, path, threads, inputs=None):
     seconds = interleave(benchmark, ours, first, between, warm=threads > 1)
     seconds += (statistics.median(second_times[3:]) if second else None,)
     macs = sum(step.macs for step in compiled.steps)
-    result = Result(name, threads, dtype, macs, *seconds, statistics.median(peaks))
+    result = Result(name, threads, *seconds, dtype, macs, statistics.median(peaks))
     benchmark.extra_info.update(vars(result))
     return result

@@ -78,6 +78,12 @@ def _row(name, arithmetic, threads, ours, theirs):
     return f"{name}, {arithmetic}, {threads} thread{'s' * (threads > 1)}: {times}"
 
 
+def _chart(benchmark, name, arithmetic, threads, seconds):
+    if arithmetic == "litert":
+        benchmark.group = "decoder"
+        benchmark.extra_info.update(vars(racing.Result(name, threads, *seconds)))
+
+
 def _race_at_peak(benchmark, contest, is_float):
     """Also gives the share of our time that the products would take at their peak rates."""
     peaks = []
@@ -120,6 +126,7 @@ def test_prefill(benchmark, note, transformers, recipe, arithmetic, threads):
     path = transformers / f"smollm2.{recipe}.tflite"
     contest = Contest(path, "prefill_64", arithmetic, threads, carries=True)
     seconds, share = _race_at_peak(benchmark, contest, recipe == "f32")
+    _chart(benchmark, f"{path.stem} prefill_64", arithmetic, threads, seconds)
     note(f"{_row(f'{path.stem} prefill_64', arithmetic, threads, *seconds)}, {share:.0%} of peak")
 
 
@@ -151,6 +158,7 @@ def test_decode(benchmark, note, transformers, recipe, position, arithmetic, thr
         benchmark,
         lambda: rates.append([racing.read_bytes_per_second(memory, k) for k in _STREAMS]),
     )
+    _chart(benchmark, f"{path.stem} decode at {position}", arithmetic, threads, seconds)
     rate, bandwidths = size / seconds[0], np.median(rates, 0)
     note(
         f"{_row(f'{path.stem} decode at {position}', arithmetic, threads, *seconds)}, "
