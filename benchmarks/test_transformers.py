@@ -80,7 +80,6 @@ def _row(name, arithmetic, threads, ours, theirs):
 
 def _chart(benchmark, name, arithmetic, threads, seconds):
     if arithmetic == "litert":
-        benchmark.group = "decoder"
         benchmark.extra_info.update(vars(racing.Result(name, threads, *seconds)))
 
 
@@ -120,6 +119,7 @@ def test_encoder_against_both_peers(race, transformers, name, threads):
     race("transformer", name, path, threads, [feed[names[index]] for index in model.main.inputs])
 
 
+@pytest.mark.benchmark(group="decoder")
 @pytest.mark.parametrize(("arithmetic", "threads"), SETTINGS)
 @pytest.mark.parametrize("recipe", ["f32", "dyn8", "dyn4b32"])
 def test_prefill(benchmark, note, transformers, recipe, arithmetic, threads):
@@ -140,6 +140,7 @@ def _weight_bytes(path):
     )
 
 
+@pytest.mark.benchmark(group="decoder")
 @pytest.mark.parametrize(("arithmetic", "threads"), SETTINGS)
 @pytest.mark.parametrize("position", [32, 1023])
 @pytest.mark.parametrize("recipe", ["f32", "dyn8", "dyn4b32"])
