@@ -134,8 +134,7 @@ class IndexBuilder:
         try:
             if not isinstance(type, str):
                 raise ModelError("an operation's type is its name")
-            # The rest waits for `finish`, since operands may get their values and scales later.
-            match(self._operands, operation)
+            self._check_added(operation)
         except NnexecError as error:
             raise error._within(where) from None
         self._operations.append(operation)
@@ -174,16 +173,27 @@ class IndexBuilder:
             self.order = tuple(run_order(self._operations))
             operations = tuple(self._operations[position] for position in self.order)
             main = Subgraph(tuple(self._operands), operations, self._inputs, self._outputs)
-            model = self._references.complete(self.name, main, self.relaxed)
+            model = self._complete(main)
         except MemoryError as error:
             self._closed = ""  # the model is not at fault, so the caller may try again
             raise out_of_memory(error)._within(self.name) from None
         except NnexecError as error:
-            if self.order:  # the caller knows an operation by the index that it had before sorting
-                error.args = (_POSITION.sub(lambda at: str(self.order[int(at[0])]), str(error)),)
-            raise error._within(self.name) from None
+            raise self._as_added(error)._within(self.name) from None
         self._closed = "it is finished"
         return model
+
+    def _check_added(self, operation: Operation) -> None:
+        """The rest waits for `finish`, since operands may get their values and scales later."""
+        match(self._operands, operation)
+
+    def _complete(self, main: Subgraph) -> Model:
+        return self._references.complete(self.name, main, self.relaxed)
+
+    def _as_added(self, error: NnexecError) -> NnexecError:
+        """The caller knows an operation by the index that it had before sorting."""
+        if self.order:
+            error.args = (_POSITION.sub(lambda at: str(self.order[int(at[0])]), str(error)),)
+        return error
 
     def _require_open(self) -> None:
         if self._closed:

@@ -43,8 +43,8 @@ class References:
         while len(self._positions) > count:
             self._positions.popitem()
 
-    def complete(self, name: str, main: Subgraph, relaxed: bool) -> Model:
+    def complete(self, name: str, main: Subgraph, relaxed: bool, shapes: bool = True) -> Model:
         """The validated model whose main subgraph refers to these."""
         model = Model(name, (main, *self.subgraphs), dialect=Dialect.NNAPI, relaxed=bool(relaxed))
-        validate(model, main_only=True)
+        validate(model, main_only=True, shapes=shapes)
         return model

@@ -29,6 +29,9 @@ class Codes(dict[int, str]):
 OPERAND_TYPES = Codes("an operand type", "OperandCode")
 OPERAND_TYPES[OPERAND_TYPES.code_of["MODEL"]] = "SUBGRAPH"
 OPERATIONS = Codes("an operation", "OperationCode", "ANeuralNetworksExperimentalOperationCode")
+# Android keeps these out of the NDK, in a header for vendors.
+OEM_SCALAR, OEM_TENSOR, OEM_OPERATION = 10000, 10001, "OEM_OPERATION"
+OPERATIONS[10000] = OEM_OPERATION
 PREFERENCES = Codes("a preference", "PreferenceCode")
 PRIORITIES = Codes("a priority", "PriorityCode")
 DURATIONS = Codes("a kind of duration", "DurationCode")

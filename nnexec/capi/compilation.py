@@ -7,10 +7,18 @@ from time import perf_counter
 from typing import NamedTuple
 
 from nnexec import runtime
-from nnexec.capi.codes import NANOSECOND, PREFERENCES, PRIORITIES
-from nnexec.capi.devices import Device, by_cost, check_list
+from nnexec.capi.codes import NANOSECOND, OEM_OPERATION, PREFERENCES, PRIORITIES
+from nnexec.capi.devices import Device, by_cost, check_list, has_reference
+from nnexec.capi.failing import FailingEntryPoints
 from nnexec.capi.model import Declared, Model
-from nnexec.errors import DeadlineError, InputError, NnexecError, StateError
+from nnexec.errors import (
+    DeadlineError,
+    InputError,
+    ModelError,
+    NnexecError,
+    StateError,
+    UnsupportedError,
+)
 from nnexec.graph import Operand
 from nnexec.runtime.arguments import describe, spell
 from nnexec.runtime.nnapi.request import with_dimensions
@@ -40,6 +48,7 @@ class Compilation:
         if devices is not None:
             check_list(devices)
         self._model, self._devices = model.finished, devices
+        self._fault, self._oem_operations = model.fault, model.oem_operations
         self._timeout = math.inf
         self._cache: str | None = None
         self._is_closed = False
@@ -84,17 +93,28 @@ class Compilation:
         self.require_open()
         self._is_closed = True
         deadline = perf_counter() + self._timeout
-        drivers = by_cost(self._model, self._devices) if self._devices else None
         try:
-            compiled = runtime.compile(
-                self._model, threads=_threads(), drivers=drivers, cache=self._cache
-            )
+            compiled = self._compile()
         except MemoryError:
             self._is_closed = False  # the caller may try again
             raise
         if perf_counter() > deadline:
             raise DeadlineError("the deadline passed while compiling")
         self._compiled = compiled
+
+    def _compile(self) -> runtime.Compilation:
+        model, devices = self._model, self._devices
+        if self._oem_operations:
+            raise UnsupportedError(
+                f"{model.name}: operation {self._oem_operations[0]} is or calls an "
+                f"{OEM_OPERATION}, which no device supports"
+            )
+        if self._fault:
+            if devices and not has_reference(devices):
+                raise ModelError(self._fault)
+            return runtime.Compilation(FailingEntryPoints(model, self._fault))
+        drivers = by_cost(model, devices) if devices else None
+        return runtime.compile(model, threads=_threads(), drivers=drivers, cache=self._cache)
 
     def input_granule(self, index: int) -> int:
         """The preferred alignment, which is also the preferred padding."""

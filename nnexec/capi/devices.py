@@ -19,8 +19,8 @@ _TYPES = {"native": "DEVICE_CPU", "reference": "DEVICE_CPU", "hexagon": "DEVICE_
 
 
 class Device:
-    def __init__(self, name: str) -> None:
-        self.driver = registry.find(name)
+    def __init__(self, name: str, driver: str) -> None:
+        self.driver = registry.find(driver)
         self._name = name.encode()
 
     def name(self) -> bytes:
@@ -58,9 +58,11 @@ def _version() -> bytes:
 @cache
 def _devices() -> list[Device]:
     found = []
-    for name in registry.names():
+    drivers = {name: name for name in registry.names()}
+    drivers.setdefault("nnapi-reference", "reference")  # Android's clients look for this name
+    for name, driver in drivers.items():
         try:
-            found.append(_DEVICES.setdefault(name, Device(name)))
+            found.append(_DEVICES.setdefault(name, Device(name, driver)))
         except UnsupportedError as error:
             warn(str(error))
     return found
@@ -81,6 +83,10 @@ def check_list(devices: Sequence[Device]) -> None:
         raise InputError("it needs one or more devices, and no two alike")
 
 
+def has_reference(devices: Sequence[Device]) -> bool:
+    return any(device.driver.name == "reference" for device in devices)
+
+
 def by_cost(model: graph.Model, devices: Sequence[Device]) -> list[str]:
     """Their drivers' names, cheapest first for the type that most of the operations work on."""
     kinds = Counter(
@@ -91,15 +97,18 @@ def by_cost(model: graph.Model, devices: Sequence[Device]) -> list[str]:
     ((usual, _),) = kinds.most_common(1)
     drivers = [device.driver for device in devices]
     drivers.sort(key=lambda driver: (driver.cost(usual), driver.name != "reference"))
-    return [driver.name for driver in drivers]
+    return list(dict.fromkeys(driver.name for driver in drivers))
 
 
 def supported_operations(model: Model, devices: Sequence[Device]) -> list[bool]:
-    """In the order in which they were added. Only the reference answers for unknown shapes."""
+    """In the order in which they were added. Only the reference answers for unknown shapes, or
+    for any part of a model that cannot run."""
     check_list(devices)
     whole, drivers = model.finished, [device.driver for device in devices]
-    if any(driver.name == "reference" for driver in drivers):
-        return [True] * len(model.order)
+    if has_reference(devices):
+        return [position not in model.oem_operations for position in range(len(model.order))]
+    if model.fault or model.oem_operations:
+        return [False] * len(model.order)
 
     @cache
     def claims(number: int) -> list[bool]:

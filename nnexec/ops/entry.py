@@ -185,6 +185,7 @@ def nnapi(
     extra_level: Callable[[Declaration], tuple[int, str]] | None = None,
     output_quantization: Mapping[OperandType, tuple[float, int]] | None = None,
     check: Callable[[Declaration], None] | None = None,
+    check_scales: Callable[[Declaration], None] | None = None,
     data_dependent: bool = False,
 ) -> Callable[[Rule], Rule]:
     """Gives each of `names` a signature, or one for each of several `inputs` or `outputs`.
@@ -197,8 +198,9 @@ def nnapi(
     signed quantization is 4, and so on), which need no mention. `extra_level` also gives
     the reason to report if it raises the level.
 
-    `output_quantization` fixes the scale and zero point of outputs of a type. `check` raises on
-    anything else that a declaration can get wrong.
+    `output_quantization` fixes the scale and zero point of outputs of a type, and `check_scales`
+    raises on other wrong scales that Android finds only when it runs. `check` raises on anything
+    else that a declaration can get wrong.
 
     If the output shapes are `data_dependent`, the rule gives None for them, and they are taken
     from what the reference function returns.
@@ -216,7 +218,8 @@ def nnapi(
             for typing in typings
         ]
         fixed = output_quantization or {}
-        signatures.append(Signature(given, results, bindings, fixed, check, extra_level))
+        checks = check, check_scales
+        signatures.append(Signature(given, results, bindings, fixed, *checks, extra_level))
 
     def register(rule: Rule) -> Rule:
         for name in names:

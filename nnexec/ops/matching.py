@@ -131,6 +131,24 @@ def check_operation(
         member = declaration.members[slot.name]
         if not slot.like and (fixed := signature.output_quantization.get(member.operand.type)):
             require_quantization(member, *fixed)
-    if signature.check:
-        signature.check(declaration)
+    for check in filter(None, (signature.check, signature.check_scales)):
+        check(declaration)
     return found
+
+
+def check_as_added(
+    operands: Sequence[Operand], operation: Operation, subgraphs: Sequence[Subgraph]
+) -> None:
+    """The part of `check_operation` that Android does when an operation is added.
+
+    It leaves out the ranks of parameters, most scales, and subgraphs that are not yet given. Of an
+    operation with optional data, such as an LSTM, it checks the rank of the first input alone.
+    """
+    found = match(operands, operation)
+    declaration = declare(operands, operation, found, subgraphs)
+    data = [member for member in declaration.members.values() if member.slot.is_data]
+    for member in data[:1] if any(each.slot.optional for each in data) else data:
+        _check_member(declaration, member)
+    callees = (each for each in declaration.inputs if each.type is OperandType.SUBGRAPH)
+    if found.signature.check and all(each.subgraph is not None for each in callees):
+        found.signature.check(declaration)

@@ -152,14 +152,14 @@ def _check_wiring(subgraph: Subgraph) -> None:
 
 
 def _check_operations(subgraph: Subgraph, subgraphs: Sequence[Subgraph]) -> None:
-    for position, operation in enumerate(subgraph.operations):
+    for position, operation in subgraph.running():
         try:
             check_operation(subgraph.operands, operation, subgraphs)
         except NnexecError as error:
             raise type(error)(f"operation {position} ({operation.type}): {error}") from None
 
 
-def _check_shapes(subgraph: Subgraph) -> None:
+def check_shapes(subgraph: Subgraph) -> None:
     """Runs each shape rule whose shapes and parameters are known before any request."""
     operands = subgraph.operands
     tensors = constant_tensors(operands)
@@ -186,10 +186,11 @@ def _check_shapes(subgraph: Subgraph) -> None:
             resolver.resolve(tensors)
 
 
-def validate(model: Model, *, main_only: bool = False) -> None:
+def validate(model: Model, *, main_only: bool = False, shapes: bool = True) -> None:
     """Raises on the first rule that an NNAPI model breaks. Its operations must be sorted.
 
     `main_only` is for a model whose other subgraphs were validated as models of their own.
+    Without `shapes`, it leaves `check_shapes` to the caller.
     """
     require(model.subgraphs, "it has no subgraph")
     count = len(model.subgraphs)
@@ -198,7 +199,7 @@ def validate(model: Model, *, main_only: bool = False) -> None:
         lambda subgraph: _check_operands(subgraph, count),
         _check_wiring,
         lambda subgraph: _check_operations(subgraph, model.subgraphs),
-        _check_shapes,
+        *([check_shapes] if shapes else []),
     ):
         for index, subgraph in enumerate(model.subgraphs[: 1 if main_only else None]):
             try:

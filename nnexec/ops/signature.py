@@ -69,6 +69,7 @@ class Signature:
     bindings: Sequence[tuple[Binding, int]]  # each with its feature level
     output_quantization: Mapping[OperandType, tuple[float, int]]
     check: Callable[[Declaration], None] | None
+    check_scales: Callable[[Declaration], None] | None
     extra_level: Callable[[Declaration], tuple[int, str]] | None
 
     @cached_property

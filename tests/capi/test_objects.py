@@ -2,7 +2,6 @@
 
 import ctypes
 import mmap
-import os
 
 import numpy as np
 import pytest
@@ -11,32 +10,18 @@ from nnexec.capi.model import Model
 from nnexec.conformance.case import Case, CaseOperand, CaseSubgraph
 from nnexec.graph import Operation
 from tests.capi.client import CODES, PROTOTYPES, counted, listed, operand_type
-from tests.capi.support import FLOATS, U32, constant_addition, doubling, evaluate, refused
+from tests.capi.support import (
+    FLOATS,
+    READ_WRITE,
+    U32,
+    constant_addition,
+    described,
+    doubling,
+    evaluate,
+    mapped,
+    refused,
+)
 from tests.support.vectors import addition
-
-READ_WRITE = mmap.PROT_READ | mmap.PROT_WRITE
-
-
-def mapped(nn, content, protection=READ_WRITE):
-    """Memory from a descriptor, and an array over the same bytes."""
-    fd = nn.library.ASharedMemory_create(b"test", ctypes.c_size_t(content.nbytes))
-    assert nn.library.ASharedMemory_getSize(fd) == content.nbytes
-    view = np.frombuffer(mmap.mmap(fd, content.nbytes), content.dtype)
-    view[:] = content
-    memory = nn.get("Memory_createFromFd", content.nbytes, protection, fd, 0)
-    os.close(fd)
-    return memory, view
-
-
-def described(nn, compilation, *roles, dimensions=()):
-    description = nn.get("MemoryDesc_create")
-    nn.MemoryDesc_setDimensions(description, *counted(dimensions))
-    for role in roles:
-        getattr(nn, f"MemoryDesc_add{role}Role")(description, compilation, 0, 1.0)
-    nn.MemoryDesc_finish(description)
-    memory = nn.get("Memory_createFromDesc", description)
-    nn.MemoryDesc_free(description)
-    return memory
 
 
 @pytest.mark.parametrize("name", [n for n, (result, _) in PROTOTYPES.items() if result == "int"])

@@ -103,15 +103,19 @@ def _level_of_scales(declaration: Declaration) -> tuple[int, str]:
     return level, "its output's scale is not above the input's times the weights'"
 
 
-def _check_scales(declaration: Declaration, channel_axis: int = 0) -> None:
-    source, weights, bias = declaration.inputs[:3]
+def _check_channel_axis(declaration: Declaration, channel_axis: int = 0) -> None:
+    weights = declaration["weights"]
     if weights.quantization and weights.type is PER_CHANNEL:
         axis = weights.quantization.axis
         require(
             axis == channel_axis,
             f"{declaration.describe('weights')} has scales along axis {axis}, not {channel_axis}",
         )
-    elif source.type in QUANT8:
+
+
+def _check_bias_scale(declaration: Declaration) -> None:
+    source, weights, bias = declaration.inputs[:3]
+    if source.type in QUANT8 and weights.type is not PER_CHANNEL:
         product = source.scale * weights.scale
         require(
             math.isclose(bias.scale, product, rel_tol=1.1e-6),
@@ -176,7 +180,8 @@ def _has_unequal_scales(weights: Tensor) -> bool:
     outputs=_IMAGE,
     types=_ANY_WEIGHTS,
     extra_level=_level_of_scales,
-    check=_check_scales,
+    check=_check_channel_axis,
+    check_scales=_check_bias_scale,
 )
 @nnapi(
     "GROUPED_CONV_2D",
@@ -184,7 +189,8 @@ def _has_unequal_scales(weights: Tensor) -> bool:
     outputs=_IMAGE,
     types=_ANY_WEIGHTS,
     level=3,
-    check=_check_scales,
+    check=_check_channel_axis,
+    check_scales=_check_bias_scale,
 )
 def conv_2d(arguments: Arguments) -> Resolved:
     """In a file, the weights' depth implies the groups."""
@@ -214,7 +220,8 @@ def conv_2d(arguments: Arguments) -> Resolved:
     outputs=_IMAGE,
     types=_ANY_WEIGHTS,
     extra_level=_level_of_scales,
-    check=partial(_check_scales, channel_axis=3),
+    check=partial(_check_channel_axis, channel_axis=3),
+    check_scales=_check_bias_scale,
 )
 def depthwise_conv_2d(arguments: Arguments) -> Resolved:
     _check_weights(arguments, rank=4, channel_axis=3)
@@ -253,7 +260,8 @@ def depthwise_conv_2d(arguments: Arguments) -> Resolved:
     outputs=_IMAGE,
     types=_ANY_WEIGHTS,
     level=3,
-    check=_check_scales,
+    check=_check_channel_axis,
+    check_scales=_check_bias_scale,
 )
 def transpose_conv_2d(arguments: Arguments) -> Resolved:
     _check_weights(arguments, rank=4, channel_axis=0)
@@ -288,7 +296,8 @@ def transpose_conv_2d(arguments: Arguments) -> Resolved:
     inputs="input: T rank 2..4, weights: W rank 2, bias: B rank 1, activation: int = 0",
     types=_UNIFORM,
     extra_level=_level_of_scales,
-    check=_check_scales,
+    check=_check_channel_axis,
+    check_scales=_check_bias_scale,
 )
 def fully_connected(arguments: Arguments) -> Resolved:
     _check_weights(arguments, rank=2, channel_axis=0)

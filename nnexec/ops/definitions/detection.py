@@ -65,7 +65,7 @@ class Postprocessing:
     outputs="output: B like boxes",
     types=[typing[::-1] for typing in WITH_BOXES],
     level=3,
-    check=check_coordinates,
+    check_scales=check_coordinates,
 )
 def bbox_transform(arguments: Arguments) -> Resolved:
     shapes = {
@@ -90,7 +90,7 @@ def _require_foreground(arguments: Arguments, classes: int) -> None:
     outputs="kept_scores: T like scores, kept_boxes: B like boxes, classes kept_batch_indices: I32",
     types=WITH_BOXES,
     level=3,
-    check=check_coordinates,
+    check_scales=check_coordinates,
     data_dependent=True,
 )
 def box_with_nms_limit(arguments: Arguments) -> Resolved:
@@ -117,7 +117,7 @@ def box_with_nms_limit(arguments: Arguments) -> Resolved:
     outputs="kept_scores: T like scores, boxes: B like image_sizes, batch_indices: I32",
     types=[(kind, QS16 if boxes is QU16 else boxes, boxes) for kind, boxes in WITH_BOXES],
     level=3,
-    check=check_coordinates,
+    check_scales=check_coordinates,
     data_dependent=True,
 )
 def generate_proposals(arguments: Arguments) -> Resolved:

@@ -181,7 +181,7 @@ def _check_16bit(declaration: Declaration) -> None:
     f"{' '.join(_names(BIAS))}: I32 rank 1, cell_state: QS16 rank 2, output_state: QU8 rank 2",
     outputs="next_cell_state: QS16 like cell_state, output: QU8 like output_state",
     level=3,
-    check=_check_16bit,
+    check_scales=_check_16bit,
 )
 def quantized_16bit_lstm(arguments: Arguments) -> Resolved:
     return Resolved(None, _cell(arguments, "", {"input": "batch features"})[::-1])
@@ -242,7 +242,7 @@ def _as_integer(arguments: Arguments, resolved: Resolved) -> Resolved:
     outputs="next_output_state: QS8 like output_state, next_cell_state: QS16 like cell_state, "
     "output: QS8 like output_state",
     level=4,
-    check=_check_cell_scale,
+    check_scales=_check_cell_scale,
 )
 def quantized_lstm(arguments: Arguments) -> Resolved:
     output, cell = _cell(arguments, "", {"input": "batch features"})

@@ -34,7 +34,7 @@ def _samples(arguments: Arguments, name: str) -> int:
     outputs="output: T image",
     types=WITH_BOXES,
     level=3,
-    check=check_coordinates,
+    check_scales=check_coordinates,
 )
 @nnapi(
     "ROI_POOLING",
@@ -42,7 +42,7 @@ def _samples(arguments: Arguments, name: str) -> int:
     outputs="output: T image like input",
     types=WITH_BOXES,
     level=3,
-    check=check_coordinates,
+    check_scales=check_coordinates,
 )
 def resample_regions(arguments: Arguments) -> Resolved:
     shapes = {"input": "batch height width channels", "boxes": "rois 4", "batch_indices": "rois"}
@@ -61,7 +61,7 @@ def resample_regions(arguments: Arguments) -> Resolved:
     outputs="scores: T, keypoints: B like boxes",
     types=WITH_BOXES,
     level=3,
-    check=check_coordinates,
+    check_scales=check_coordinates,
 )
 def heatmap_max_keypoint(arguments: Arguments) -> Resolved:
     shapes = {"heatmaps": "rois side side keypoints", "boxes": "rois 4"}
