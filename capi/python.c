@@ -6,6 +6,7 @@
 #include <android/NeuralNetworksTypes.h>
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <locale.h>
 #include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
@@ -30,15 +31,17 @@ static bool complain(const char* format, ...) {
     return false;
 }
 
-/* The folder that holds the nnexec package, in which this library lies. */
+/* The folder that holds the nnexec package in which this library lies, or "" for a copy. */
 static char site[PATH_MAX];
 
 /* At load, since the loader's path may be relative to a folder that the program then leaves. */
 __attribute__((constructor)) static void find_site(void) {
     Dl_info library;
-    if (!dladdr(site, &library) || !realpath(library.dli_fname, site)) return;
-    char* slash;
-    for (int level = 0; level < 3 && (slash = strrchr(site, '/')); level++) *slash = '\0';
+    static const char home[] = "/nnexec/capi/libneuralnetworks.so";
+    char path[PATH_MAX];
+    if (!dladdr(site, &library) || !realpath(library.dli_fname, path)) return;
+    size_t length = strlen(path) - strlen(home);
+    if (strlen(path) > strlen(home) && strcmp(path + length, home) == 0) memcpy(site, path, length);
 }
 
 /* Fills `python` with a path or, for an installation outside any prefix, a name to find on PATH. */
@@ -50,33 +53,51 @@ static bool find_interpreter(char* python) {
 #endif
     /* The site is PREFIX/lib/python3.x/site-packages. */
     char above[PATH_MAX], prefix[PATH_MAX];
-    if (FORMAT(above, "%s/../../..", site) && realpath(above, prefix) &&
+    if (*site && FORMAT(above, "%s/../../..", site) && realpath(above, prefix) &&
         FORMAT(python, "%s/bin/python" VERSION, prefix) && access(python, X_OK) == 0)
         return true;
     return FORMAT(python, "python" VERSION);
 }
 
+/* The answer is the library's path, or "!" and why there is none. It has a descriptor of its own,
+ * since start-up code may print. The filter keeps the working folder out of the search path. */
+#define ANSWER_DESCRIPTOR 3
+static const char question[] =
+    "import os, sys\n"
+    "sys.path[:] = filter(None, sys.path + sys.argv[1:])\n"
+    "def answer(text):\n"
+    "    os.write(" Py_STRINGIFY(ANSWER_DESCRIPTOR) ", os.fsencode(text))\n"
+    "    sys.exit()\n"
+    "if not sys.version.startswith('" VERSION ".'):\n"
+    "    answer(f'!{sys.executable} is not Python " VERSION "; set NNEXEC_PYTHON')\n"
+    "try:\n"
+    "    from nnexec.capi import libpython\n"
+    "except ImportError as error:\n"
+    "    answer(f'!{sys.executable} cannot import nnexec ({error}); '\n"
+    "           'set NNEXEC_PYTHON to the interpreter for which it is installed')\n"
+    "answer(libpython.find() or f'!{libpython.absence()}')\n";
+
 /* Only the interpreter knows where its shared library is, so it is run once, to say. */
 static bool ask_for_library(char* python, char* library) {
-    char script[PATH_MAX];
     int ends[2];
-    if (!FORMAT(script, "%s/nnexec/capi/libpython.py", site) || pipe2(ends, O_CLOEXEC))
-        return complain("cannot run %s: %s", python, strerror(errno));
-    char* arguments[] = {python, "-I", "-S", script, VERSION, NULL};
+    if (pipe2(ends, O_CLOEXEC)) return complain("cannot run %s: %s", python, strerror(errno));
+    char* arguments[] = {python, "-c", (char*)question, site, NULL};
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, ends[1], ANSWER_DESCRIPTOR);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     pid_t child;
     int fault = posix_spawnp(&child, python, &actions, NULL, arguments, environ);
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
-    ssize_t length = fault ? 0 : TEMP_FAILURE_RETRY(read(ends[0], library, PATH_MAX - 1));
+    ssize_t length = 0;
+    while (!fault && (length = read(ends[0], library, PATH_MAX - 1)) < 0 && errno == EINTR) {}
     close(ends[0]);
     if (fault) return complain("cannot run %s: %s; set NNEXEC_PYTHON", python, strerror(fault));
-    TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
-    if (length <= 0) return complain("cannot start %s in this process", python);
+    while (waitpid(child, NULL, 0) < 0 && errno == EINTR) {}
+    if (length <= 0) return complain("%s did not start as Python; set NNEXEC_PYTHON", python);
     library[length] = '\0';
-    return true;
+    return library[0] != '!' || complain("%s", library + 1);
 }
 
 /* Python would make and destroy a thread's state around each call, which takes longer than a small
@@ -99,16 +120,38 @@ static void keep_state(void) {
     pthread_setspecific(kept_state, PY(PyEval_SaveThread)());
 }
 
-/* The program keeps its own locale, signal handlers and standard streams. */
-static bool start(const char* python) {
-    keeps_states = pthread_key_create(&kept_state, drop_state) == 0; /* before Python's own key */
+static PyStatus initialize(const char* python) {
+    PyPreConfig early;
+    PY(PyPreConfig_InitIsolatedConfig)(&early);
+    early.utf8_mode = -1; /* on in the C locale, as for the interpreter itself */
+    PyStatus status = PY(Py_PreInitialize)(&early);
+    if (PY(PyStatus_Exception)(status)) return status;
     PyConfig config;
     PY(PyConfig_InitIsolatedConfig)(&config);
     config.isolated = 0;
     config.use_environment = config.user_site_directory = 1;
-    PyStatus status = PY(PyConfig_SetBytesString)(&config, &config.program_name, python);
+    status = PY(PyConfig_SetBytesString)(&config, &config.program_name, python);
     if (!PY(PyStatus_Exception)(status)) status = PY(Py_InitializeFromConfig)(&config);
     PY(PyConfig_Clear)(&config);
+    return status;
+}
+
+/* Even in UTF-8 mode, .pth files are read in the locale's encoding. The interpreter would leave
+ * the C locale for that, but here only this thread may, and only while Python starts. */
+static PyStatus initialize_in_utf8(const char* python) {
+    bool is_ascii = strcmp(setlocale(LC_CTYPE, NULL), "C") == 0;
+    locale_t utf8 = is_ascii ? newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL) : NULL;
+    locale_t former = uselocale(utf8);
+    PyStatus status = initialize(python);
+    uselocale(former);
+    if (utf8) freelocale(utf8);
+    return status;
+}
+
+/* The program keeps its own locale, signal handlers and standard streams. */
+static bool start(const char* python) {
+    keeps_states = pthread_key_create(&kept_state, drop_state) == 0; /* before Python's own key */
+    PyStatus status = initialize_in_utf8(python);
     if (PY(PyStatus_Exception)(status))
         return complain("cannot start %s: %s", python, status.err_msg ? status.err_msg : "it quit");
 
@@ -118,7 +161,7 @@ static bool start(const char* python) {
     PY(Py_DecRef)(PY(PyImport_ImportModule)("_signal"));
     sigaction(SIGINT, &interrupt, NULL);
 
-    PyObject* folder = PY(PyUnicode_DecodeFSDefault)(site);
+    PyObject* folder = *site ? PY(PyUnicode_DecodeFSDefault)(site) : NULL;
     if (folder) PY(PyList_Append)(PY(PySys_GetObject)("path"), folder);
     PY(Py_DecRef)(folder);
     PY(PyErr_Clear)();
@@ -150,7 +193,7 @@ static bridge import_bridge(void) {
     PyObject* module = PY(PyImport_ImportModule)(BRIDGE_MODULE);
     bridge found = module ? (bridge)PY(PyCapsule_Import)(BRIDGE_CAPSULE, 0) : NULL;
     if (!found) {
-        complain("cannot import " BRIDGE_MODULE);
+        complain("this process's Python cannot import " BRIDGE_MODULE "; install nnexec for it");
         PY(PyErr_WriteUnraisable)(NULL);
     }
     PY(Py_DecRef)(module);

@@ -1,4 +1,4 @@
-"""Finds this Python's shared library. libneuralnetworks.so runs this file by itself, to ask."""
+"""Finds this Python's shared library. libneuralnetworks.so runs the interpreter once, to ask."""
 
 import os
 import sys
@@ -20,11 +20,3 @@ def absence() -> str:
         f"{sys.executable} has no shared library (libpython), so libneuralnetworks.so works only "
         "in a process that already runs Python"
     )
-
-
-if __name__ == "__main__":
-    if sys.argv[1] != sysconfig.get_python_version():
-        sys.exit(f"libneuralnetworks: {sys.executable} is not Python {sys.argv[1]}")
-    if not (library := find()):
-        sys.exit(f"libneuralnetworks: {absence()}")
-    os.write(1, os.fsencode(library))

@@ -5,11 +5,13 @@ import re
 import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from nnexec import ResultCode
 from nnexec.capi import LIBRARY, libpython
 from nnexec.cli import main
 
@@ -61,6 +63,60 @@ def test_a_missing_interpreter_is_named(example, tmp_path):
     result = example(tmp_path / "weights", NNEXEC_PYTHON=str(tmp_path / "absent"))
     assert result.returncode == 1
     assert f"cannot run {tmp_path / 'absent'}" in result.stderr
+
+
+@pytest.fixture(scope="module")
+def counter(build, tmp_path_factory):
+    source = tmp_path_factory.mktemp("c") / "count.c"
+    source.write_text(
+        "#include <NeuralNetworks.h>\n"
+        "int main(void) { uint32_t count; return ANeuralNetworks_getDeviceCount(&count); }\n"
+    )
+    return build(source, "-Wl,--enable-new-dtags")  # so that LD_LIBRARY_PATH comes first
+
+
+def environment_at(folder, home=sys.base_prefix, has_nnexec=True):
+    """The interpreter of a new virtual environment, which sees this one's packages."""
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+    (folder / "pyvenv.cfg").write_text(
+        f"home = {home}/bin\ninclude-system-site-packages = false\n", "utf-8"
+    )
+    site = folder / f"lib/python{sysconfig.get_python_version()}/site-packages"
+    ours = f"import site; site.addsitedir({sysconfig.get_path('purelib')!r})\n"
+    (site / "ours.pth").write_text(f"# José's packages\n{ours * has_nnexec}", "utf-8")
+    return str(folder / "bin/python")
+
+
+@needs_libpython
+@pytest.mark.parametrize("locale", ["C", "C.UTF-8"])
+def test_python_may_lie_under_a_path_that_is_not_ascii(counter, tmp_path, locale):
+    (tmp_path / "josé").symlink_to(sys.base_prefix)
+    python = environment_at(tmp_path / "環境", tmp_path / "josé")
+    result = counter(NNEXEC_PYTHON=python, LC_ALL="", LC_CTYPE="", LANG=locale)
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+@needs_libpython
+def test_a_copy_of_the_library_needs_only_the_interpreter(counter, tmp_path, monkeypatch):
+    bare = environment_at(tmp_path / "bare", has_nnexec=False)
+    shutil.copy(LIBRARY, tmp_path)
+    (tmp_path / "sysconfig.py").write_text("raise SystemExit('the working folder was searched')")
+    monkeypatch.chdir(tmp_path)
+    result = counter(NNEXEC_PYTHON=sys.executable, LD_LIBRARY_PATH=str(tmp_path))
+    assert (result.returncode, result.stderr) == (0, "")
+
+    result = counter(NNEXEC_PYTHON=bare, LD_LIBRARY_PATH=str(tmp_path), PYTHONPATH="")
+    assert result.returncode == ResultCode.OP_FAILED
+    assert result.stderr == (
+        f"libneuralnetworks: {bare} cannot import nnexec (No module named 'nnexec'); "
+        "set NNEXEC_PYTHON to the interpreter for which it is installed\n"
+    )
+
+
+def test_a_program_that_is_not_python_is_named(counter):
+    result = counter(NNEXEC_PYTHON="true")
+    assert result.returncode == ResultCode.OP_FAILED
+    assert result.stderr == "libneuralnetworks: true did not start as Python; set NNEXEC_PYTHON\n"
 
 
 @needs_libpython

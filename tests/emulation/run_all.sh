@@ -1,11 +1,16 @@
 #!/usr/bin/env bash
 # Runs the builds of the kernels that this machine cannot, or was not built with.
 #
-#   run_all.sh [arm] [old_x86] [avxvnni] [avx512vnni] [clang]     by default, all that are needed
+#   run_all.sh [arm] [vendors] [musl] [avxvnni] [avx512vnni] [clang] [old_x86]
+#
+# By default it runs all that are needed.
 #
 # Needs an x86-64 Debian host with AVX2, on which `python` (or $PYTHON) has nnexec built in place.
 set -euo pipefail
 source "$(dirname "$0")/common.sh"
+
+# Without the features that QEMU would warn that it lacks.
+haswell=Haswell-noTSX,-pcid,-x2apic,-tsc-deadline,-invpcid
 
 arm() { tests/emulation/run_arm.sh; }
 
@@ -13,9 +18,28 @@ old_x86() {
     debian_packages qemu-user
     record_models "${small_models[@]}"
     check_models generic qemu-x86_64 -cpu Nehalem "$python"
-    # Without the features that QEMU would warn that it lacks.
-    check_models avx2 qemu-x86_64 -cpu Haswell-noTSX,-pcid,-x2apic,-tsc-deadline,-invpcid "$python"
+    check_models avx2 qemu-x86_64 -cpu "$haswell" "$python"
     "$python" -m pytest --quiet -p no:cacheprovider tests/exporting -k older_cpu
+}
+
+# gcc 12's own detection finds no features on a CPU that is neither Intel's nor AMD's.
+vendors() {
+    debian_packages qemu-user
+    record_models converted/cnn.int8
+    for vendor in HygonGenuine CentaurHauls '  Shanghai  '; do
+        check_models avx2 qemu-x86_64 -cpu "$haswell,vendor=$vendor" "$python"
+    done
+}
+
+# Debian has no Python for musl, so this only compiles the sources, and links the C library.
+musl() {
+    debian_packages musl-tools
+    local headers
+    headers=$("$python" -c 'import sysconfig; print(sysconfig.get_path("include"))')
+    local compile=(musl-gcc -Werror=implicit-function-declaration -I"$headers" -Icapi -Ikernels)
+    compile+=(-Innexec/capi/include)
+    "${compile[@]}" -shared -fPIC -Wl,--no-undefined capi/*.c -o build/libneuralnetworks.musl.so
+    "${compile[@]}" -fsyntax-only build/capi/bridge.c build/kernels/{host/{call,cpu},builds/generic}.c
 }
 
 avxvnni() {
@@ -51,7 +75,7 @@ clang() (
 )
 
 if (($# == 0)); then
-    set -- arm old_x86 avxvnni clang
+    set -- arm vendors musl avxvnni clang old_x86
     grep -q avx512_vnni /proc/cpuinfo || set -- "$@" avx512vnni
 fi
 for part; do
