@@ -5,14 +5,18 @@ A decoder carries its cache, and its rival is a bare `Invoke`, which copies no i
 
 import statistics
 from functools import partial
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
+from ai_edge_litert.compiled_model import CompiledModel
 from ai_edge_litert.interpreter import Interpreter
 
 import nnexec
+import nnexec.litert
 from benchmarks import racing
 from benchmarks.test_memory import compare_peaks, mebibytes
+from tests.clients.calibration import calibrate
 from tests.support.samples import signature_inputs
 from tests.test_modern_models import NAMES
 
@@ -241,3 +245,49 @@ def test_peak_memory(note, transformers, recipe):
 
 def test_peak_memory_of_encoders(note, transformers):
     compare_peaks(note, [transformers / f"{name}.tflite" for name in ENCODERS])
+
+
+@pytest.mark.benchmark(group="decoder")
+@pytest.mark.parametrize("cache", ["swapped", "shared"])
+def test_compiled_model(benchmark, note, transformers, cache):
+    """A token through either `CompiledModel`. The cache has two sets of buffers, or one."""
+    path = transformers / "smollm2.dyn8.tflite"
+    feed = signature_inputs(path, nnexec.load(path), "decode")
+
+    def stepper(kind):
+        model = kind.from_file(str(path))
+        names = model.get_signature_list()["decode"]
+        inputs = {k: model.create_input_buffer_by_name("decode", k) for k in names["inputs"]}
+        outputs = {k: model.create_output_buffer_by_name("decode", k) for k in names["outputs"]}
+        carried = inputs.keys() & outputs.keys()
+        if cache == "shared":
+            outputs |= {name: inputs[name] for name in carried}
+
+        def step():
+            for name in inputs.keys() - carried:
+                inputs[name].write(feed[name])
+            model.run_by_name("decode", inputs, outputs)
+            for name in carried:
+                inputs[name], outputs[name] = outputs[name], inputs[name]
+            logits = outputs["logits"]
+            return logits.read(logits.get_tensor_details()["shape"][-1], np.float32)
+
+        return step
+
+    seconds = racing.interleave(
+        benchmark, *map(stepper, [nnexec.litert.CompiledModel, CompiledModel])
+    )
+    note(
+        _row(f"{path.stem} decode through CompiledModel, {cache} buffers", "accurate", 1, *seconds)
+    )
+
+
+@pytest.mark.parametrize("family", ["minilm", "dinov2"])
+def test_calibration(note, transformers, tmp_path, family):
+    """Install ai-edge-quantizer as tests/clients/run.sh does."""
+    if not find_spec("ai_edge_quantizer"):
+        pytest.skip("it needs ai-edge-quantizer")
+    path = transformers / f"{family}.f32.tflite"
+    turns = [[calibrate(path, 32, k, tmp_path)[1] for k in (True, False)] for _ in range(5)]
+    ours, theirs = np.median(turns, 0)
+    note(f"calibrating {path.stem} on 32 samples: LiteRT {theirs:.2f} s, nnexec {ours:.2f} s")

@@ -117,6 +117,7 @@ cdef class Caller:
         try:
             results = entry.table.attempt(inputs, targets, run)
             if results is None:
+                run.donated = None  # there may be several programs, which all read an input
                 results = entry.evaluate(inputs, targets, run)
             self._state = run.state
             return results

@@ -41,6 +41,7 @@ cdef class BoundProgram:
     cdef readonly list inputs, outputs  # Ports; an omitted input has None
     cdef readonly list loaded, stored  # the keys of the variables, which are the last ports
     cdef readonly list in_place  # None, or which of `stored` take over their old buffers
+    cdef dict heirs  # for an input that may be donated, the output that has its space
     cdef readonly frozenset forms_before, forms_after  # of the state; None if it uses none
     cdef readonly Py_ssize_t space_count, memory_bytes
     cdef public object site
@@ -67,7 +68,8 @@ cdef class BoundProgram:
             self.offsets[<Py_ssize_t>space] = offset
 
     def _update_in_place(self, keys):
-        """Lets these variables keep their buffers, where the old and new values share a space."""
+        """Lets these variables keep their buffers, where the old and new values share a space.
+        Likewise it lets outputs take over donated inputs."""
         old = dict(zip(self.loaded, self.inputs[len(self.inputs) - len(self.loaded) :]))
         new = self.outputs[len(self.outputs) - len(self.stored) :]
         shared = old.keys() & keys
@@ -76,6 +78,13 @@ cdef class BoundProgram:
             for k, (key, port) in enumerate(zip(self.stored, new))
             if key in shared and port.space == old[key].space and port.is_movable
         ] or None
+        results = self.outputs[: len(self.outputs) - len(self.stored)]
+        owners = {port.space: k for k, port in enumerate(results) if port.is_movable}
+        self.heirs = {}
+        for position, port in enumerate(self.inputs[: len(self.inputs) - len(self.loaded)]):
+            k = None if port is None else owners.get(port.space)
+            if k is not None and (<Port>port).form.equals((<Port>results[k]).form):
+                self.heirs[position] = k
 
     def _set_program(self, list instructions, scratch_offset, scratch_bytes, threads):
         cdef Instruction* at = <Instruction*>calloc(len(instructions) + 1, sizeof(Instruction))
@@ -165,7 +174,7 @@ cdef class BoundProgram:
             return None
         if arena.reserve(self.memory_bytes) and not self.find_inputs(inputs, run):
             return None  # another thread ran while the arena grew, and changed an array
-        cdef list buffers = self.place_outputs(run, 0 if targets is as_buffers else count)
+        cdef list buffers = self.place_outputs(inputs, run, 0 if targets is as_buffers else count)
         self.place_inputs(inputs, arena)
         self.walk(run)
         cdef list results = self.collect(targets, buffers, count, arena)
@@ -219,7 +228,7 @@ cdef class BoundProgram:
                 return False
         return True
 
-    cdef list place_outputs(self, Run run, Py_ssize_t first_buffer):
+    cdef list place_outputs(self, inputs, Run run, Py_ssize_t first_buffer):
         """Sets up the spaces. Returns a buffer for each output from `first_buffer` on."""
         cdef Arena arena = run.arena
         cdef Port port
@@ -234,6 +243,9 @@ cdef class BoundProgram:
             for k in self.in_place:
                 position = self.positions_in(run.state)[len(self.loaded) + k]
                 buffers[k - len(self.stored)] = run.state.buffers[position]
+        if run.donated and self.heirs and first_buffer == 0:
+            for position in run.donated & self.heirs.keys():
+                buffers[self.heirs[position]] = take_over(<list?>inputs, position)
         for k in range(first_buffer, len(self.outputs)):
             port = self.outputs[k]
             if buffers[k] is None:

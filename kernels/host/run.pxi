@@ -41,6 +41,9 @@ cdef class Run:
 
     If `record` is a dict, each executable puts itself there under its `site`, with the nanoseconds
     of its steps or None. A step that did not run has 0. The times are real only if `is_timed`.
+
+    `donated` has the positions of inputs whose TensorBuffers the caller has no more use for. An
+    output may be computed in one, if only the list of inputs refers to it.
     """
 
     cdef readonly object deadline
@@ -48,6 +51,7 @@ cdef class Run:
     cdef readonly dict record
     cdef readonly bint is_timed
     cdef public State state
+    cdef public set donated
     cdef Arena arena
 
     def __init__(self, deadline, double loop_seconds, dict record=None, bint is_timed=False):

@@ -1,6 +1,7 @@
 # A tensor's value outside an arena, and the copies between it and NumPy arrays.
 
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_FillInfo, PyBuffer_Release, PyObject_GetBuffer
+from cpython.list cimport PyList_GET_ITEM
 from cpython.ref cimport _Py_REFCNT, PyObject
 from libc.stdlib cimport calloc, free, malloc
 
@@ -67,7 +68,7 @@ cdef class TensorBuffer:
     """A value that kernels can read in place: it is dense, and OVERREAD spare bytes follow it.
 
     Whoever makes one fills it, and then it does not change. So it is shared and never copied. Only
-    a carried tensor's, which one context has to itself, is updated by runs.
+    a carried tensor's, which one context has to itself, or a donated one is updated by runs.
 
     One of strings has no bytes. It keeps an array of `objects`, which no program has a port for.
     """
@@ -189,6 +190,14 @@ cdef TensorBuffer object_buffer(objects):
 cdef inline bint is_spare(PyObject* buffer, Form form) except -1:
     """Whether it has this form, and only its Recycler refers to it. None has many references."""
     return _Py_REFCNT(buffer) == 1 and (<TensorBuffer>buffer).form.equals(form)
+
+
+cdef TensorBuffer take_over(list buffers, Py_ssize_t position):
+    """That one, if only the list refers to it. Otherwise a new one, which no Recycler refers to,
+    and which can therefore be taken over the next time."""
+    cdef bint is_unshared = _Py_REFCNT(PyList_GET_ITEM(buffers, position)) == 1
+    cdef TensorBuffer buffer = <TensorBuffer?>buffers[position]
+    return buffer if is_unshared and buffer.allocation else new_buffer(buffer.form)
 
 
 @cython.final

@@ -83,6 +83,7 @@ class Run:
     record: dict[object, Any] | None
     is_timed: bool
     state: State
+    donated: set[int] | None
     def __init__(
         self,
         deadline: float | None,

@@ -1,6 +1,6 @@
 """usage: python -m nnexec.litert (SCRIPT | -m MODULE) [ARGS...]
 
-Runs a Python program with nnexec in place of tflite_runtime's and LiteRT's Interpreter."""
+Runs a Python program with nnexec in place of LiteRT and tflite_runtime."""
 
 import os
 import runpy

@@ -6,42 +6,26 @@ from functools import cached_property
 from threading import RLock
 from typing import Any
 
-from nnexec._kernels.call import AS_BUFFERS, State, TensorBuffer
-from nnexec.errors import InputError, NnexecError, OutOfMemoryError, out_of_memory
+from nnexec._kernels.call import AS_BUFFERS, Run, State, TensorBuffer
+from nnexec.errors import NnexecError
 from nnexec.graph import Array, Lifetime, Model, OperandType, Shape, SignatureDef, Subgraph
 from nnexec.graph.model import Source
+from nnexec.litert.errors import InterpreterError, as_runtime_error, unresolved_operator
 from nnexec.ops.reachability import reachable
 from nnexec.runtime.compilation import Compilation, cache_of_environment, compile_with
 from nnexec.runtime.entry_point import EntryPoint
 from nnexec.runtime.settings import Settings
 from nnexec.tflite.reader import read_model
 
-
-class InterpreterError(NnexecError, RuntimeError):
-    """Raised where LiteRT raises a RuntimeError."""
-
-
-class InterpreterMemoryError(OutOfMemoryError, InterpreterError):
-    """LiteRT reports a failure to allocate or to invoke as a RuntimeError."""
-
-
-class LoadMemoryError(OutOfMemoryError, InputError):
-    """LiteRT reports every failure to load as a ValueError."""
-
-
-def _failure(error: NnexecError | MemoryError, prefix: str = "") -> InterpreterError:
-    if isinstance(error, InterpreterError):
-        return error
-    if isinstance(error, MemoryError):
-        return InterpreterMemoryError(f"{prefix}{out_of_memory(error)}")
-    return InterpreterError(f"{prefix}{error}", error.code)
-
-
 Positions = dict[int, int]  # of tensors in a list, by their indices
 
 
 # For each subgraph: what runs it, its entry point, and the tensors that a run returns.
 Routes = dict[int, tuple[Compilation, EntryPoint, Positions]]
+
+
+def _by_index(positions: Positions, results: list[TensorBuffer]) -> dict[int, Array]:
+    return {index: results[position].array for index, position in positions.items()}
 
 
 def _loosened(subgraph: Subgraph) -> Subgraph:
@@ -104,17 +88,26 @@ class Engine:
             return self.routes[0][0]
 
     def run(
-        self, number: int, inputs: Sequence[TensorBuffer], routes: Routes | None = None
+        self,
+        number: int,
+        inputs: Sequence[TensorBuffer],
+        routes: Routes | None = None,
+        donated: set[int] | None = None,
     ) -> tuple[Positions, list[TensorBuffer]]:
+        """It may write over the inputs at the `donated` positions."""
         self.compiled()  # an unpickled engine may not have yet
         compilation, entry, positions = (routes or self.routes)[number]
+        run = None
+        if donated:
+            run = Run(None, entry.loop_seconds)
+            run.donated = donated
         try:
-            return positions, compilation._invoke(entry, inputs, AS_BUFFERS)
+            return positions, compilation._invoke(entry, inputs, AS_BUFFERS, run)
         except NnexecError as error:
             raise self.failure(error) from None
 
     def failure(self, error: NnexecError | MemoryError) -> InterpreterError:
-        return _failure(error, f"{self.model.name}: ")
+        return as_runtime_error(error, f"{self.model.name}: ")
 
     def shapes(self, number: int, inputs: Sequence[Shape]) -> dict[int, Shape]:
         """Plans for these inputs, and gives the shapes that follow from them without a run."""
@@ -148,20 +141,30 @@ class Engine:
         A program that reads one inner tensor, such as an embedding, does so after every run, so the
         first joins what `run` returns. One that reads a second probably reads them all.
         """
-        if not self._stateful and not self._is_watching:
-            self._is_watching = True
-            self._wanted[number].append(index)
-            self.routes = self._compile(self.model, self._wanted)
-            positions, results = self.run(number, inputs)
-        else:
-            if number not in self._revealing:
-                main = self._without_state(self.reached.subgraphs[number])
-                model = replace(self.model, subgraphs=(main, *self.model.subgraphs[1:]))
-                self._revealing[number] = self._compile(model, {0: main.outputs})
-            positions, results = self.run(0, inputs, self._revealing[number])
-        return {each: results[k].array for each, k in positions.items()}
+        if self._stateful or self._is_watching:
+            return self.reveal_all(number, inputs)
+        self._is_watching = True
+        self._wanted[number].append(index)
+        self.routes = self._compile(self.model, self._wanted)
+        return _by_index(*self.run(number, inputs))
 
-    def _compile(self, model: Model, wanted: dict[int, Any], may_cache: bool = False) -> Routes:
+    def reveal_all(self, number: int, inputs: Sequence[TensorBuffer]) -> dict[int, Array]:
+        """Runs any subgraph apart, for all that it computes without variables."""
+        if number not in self._revealing:
+            main = self._without_state(self.reached.subgraphs[number])
+            model = replace(self.model, subgraphs=(main, *self.model.subgraphs[1:]))
+            # A model may have hundreds of decompositions, and each would start threads of its own.
+            threads = None if number in self._wanted else 1
+            self._revealing[number] = self._compile(model, {0: main.outputs}, threads=threads)
+        return _by_index(*self.run(0, inputs, self._revealing[number]))
+
+    def _compile(
+        self,
+        model: Model,
+        wanted: dict[int, Any],
+        may_cache: bool = False,
+        threads: int | None = None,
+    ) -> Routes:
         results = {number: tuple(dict.fromkeys(each)) for number, each in wanted.items()}
         subgraphs, signatures = list(model.subgraphs), {}
         for number, outputs in results.items():
@@ -178,11 +181,11 @@ class Engine:
             for number in results
             for index in model.subgraphs[number].inputs
         }
-        settings = Settings(self._threads, arithmetic=self._arithmetic, shapes=stored)
+        settings = Settings(threads or self._threads, arithmetic=self._arithmetic, shapes=stored)
         try:
             compilation = compile_with(loose, settings, cache)
         except NnexecError as error:
-            raise _failure(error) from None
+            raise as_runtime_error(error, unresolved_operator(loose, error)) from None
         return {
             number: (
                 compilation,

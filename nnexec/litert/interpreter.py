@@ -4,21 +4,21 @@ import operator
 import os
 import struct
 from collections.abc import Callable, Sequence
+from enum import Enum
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nnexec.errors import InputError, NnexecError, UnsupportedError, guard_memory, out_of_memory
+from nnexec.errors import InputError, NnexecError, guard_memory, out_of_memory
 from nnexec.graph import Array
+from nnexec.litert.decompositions import Decompositions
 from nnexec.litert.delegates import Delegate, OpResolverType
 from nnexec.litert.details import Details, is_float8, operator_details, tensor_details
-from nnexec.litert.engine import Engine, LoadMemoryError
+from nnexec.litert.errors import RegistererError
+from nnexec.litert.opening import open_engine
 from nnexec.litert.tensors import Tensors
-from nnexec.runtime.settings import MAX_THREADS
-from nnexec.tflite.loading import read_source
-from nnexec.tflite.reader import read_model
 
 
 def _bytes_of_float8(array: Array) -> Array:
@@ -49,27 +49,33 @@ class Interpreter:
         experimental_disable_delegate_node_fusion: bool = False,
         experimental_force_delegate_node_profiling: bool = False,
     ) -> None:
-        if not isinstance(experimental_op_resolver_type, OpResolverType):
-            raise InputError(f"{experimental_op_resolver_type!r} is not an OpResolverType")
-        if num_threads is not None and not (isinstance(num_threads, int) and num_threads >= 1):
-            raise InputError(f"num_threads must be an int, 1 or more, not {num_threads!r}")
-        if bool(model_path) == bool(model_content):
-            raise InputError("give either model_path or model_content")
+        # A program may have LiteRT's or TensorFlow's own enum, which has the same names.
+        resolver = experimental_op_resolver_type
+        if not (isinstance(resolver, Enum) and resolver.name in OpResolverType.__members__):
+            raise InputError(
+                f"Unrecognized passed in op resolver type: {resolver}; it is not an OpResolverType"
+            )
+        if not isinstance(num_threads, int | None):
+            raise InputError(f"type of num_threads should be int, not {type(num_threads).__name__}")
+        if num_threads is not None and num_threads < 1:
+            raise InputError(f"num_threads should >= 1, not {num_threads}")
+        if model_path and model_content:
+            raise InputError("Can't both provide `model_path` and `model_content`")
+        if not (model_path or model_content):
+            raise InputError("`model_path` or `model_content` must be specified.")
         if not (model_path or isinstance(model_content, bytes)):
             raise TypeError(f"model_content must be bytes, not {type(model_content).__name__}")
-        try:
-            name, source = read_source(os.fsdecode(model_path) if model_path else model_content)
-            model = read_model(name, source)
-        except NnexecError as error:
-            kind = LoadMemoryError if isinstance(error, MemoryError) else InputError
-            raise kind(str(error)) from None
-        threads = min(num_threads or 1, MAX_THREADS)
-        # LiteRT's other resolvers are more accurate than its reference kernels.
-        is_reference = experimental_op_resolver_type is OpResolverType.BUILTIN_REF
-        arithmetic = "litert" if is_reference else "accurate"
-        self._engine = Engine(model, source, threads, experimental_preserve_all_tensors, arithmetic)
-        self._subgraphs = [Tensors(self._engine, k) for k in range(len(model.subgraphs))]
+        self._engine = open_engine(
+            os.fsdecode(model_path) if model_path else model_content,
+            num_threads,
+            experimental_preserve_all_tensors,
+            is_reference=resolver.name == "BUILTIN_REF",
+        )
+        self._subgraphs = [
+            Tensors(self._engine, k) for k in range(len(self._engine.model.subgraphs))
+        ]
         self._main = self._subgraphs[0]
+        self._decompositions = Decompositions(self._engine, self._subgraphs)
         self.experimental_compress_quantization_zero_points = (
             experimental_compress_quantization_zero_points
         )
@@ -86,7 +92,7 @@ class Interpreter:
         """With `strict`, only the dimensions that are -1 in the shape signature may change."""
         sizes, index = np.array(tensor_size, np.int32), operator.index(input_index)
         if sizes.ndim != 1:
-            raise InputError(f"tensor_size must be a list of sizes, not {tensor_size!r}")
+            raise InputError(f"Shape should be 1D instead of {sizes.ndim}: it is {tensor_size!r}")
         self._main.resize(index, tuple(sizes.tolist()), strict)
 
     def set_tensor(self, tensor_index: int, value: ArrayLike) -> None:
@@ -98,6 +104,7 @@ class Interpreter:
             raise out_of_memory(error) from None
 
     def invoke(self) -> None:
+        self._decompositions.last_entry = 0
         try:
             if not self._main.invoke_plain():
                 self._main.invoke()
@@ -110,7 +117,7 @@ class Interpreter:
         tensors = self._subgraph(subgraph_index) if subgraph_index else self._main
         try:
             if (array := tensors.get_plain(index)) is None:
-                array = tensors.get(tensors.index(index)).copy()
+                array = self._decompositions.get(tensors.number, tensors.index(index)).copy()
         except MemoryError as error:
             raise out_of_memory(error) from None
         return _as_litert(array)
@@ -136,7 +143,12 @@ class Interpreter:
         return [self._get_tensor_details(index, 0) for index in self._engine.model.main.outputs]
 
     def get_tensor_details(self, subgraph_index: int = 0) -> list[Details]:
-        count = self._subgraph(subgraph_index).count
+        if not 0 <= operator.index(subgraph_index) < len(self._subgraphs):
+            raise InputError(
+                f"subgraph_index is out of range: {subgraph_index} for the model, "
+                f"which has {len(self._subgraphs)} subgraphs."
+            )
+        count = self._subgraphs[subgraph_index].count
         return [self._get_tensor_details(index, subgraph_index) for index in range(count)]
 
     def get_signature_list(self) -> dict[str, dict[str, list[str]]]:
@@ -148,11 +160,22 @@ class Interpreter:
     def get_signature_runner(self, signature_key: str | None = None) -> "SignatureRunner":
         """The key may be left out if the model has exactly one signature."""
         keys = list(self._engine.model.signatures)
-        return SignatureRunner(
-            self, keys[0] if signature_key is None and len(keys) == 1 else signature_key
-        )
+        if signature_key is None and len(keys) != 1:
+            raise InputError(
+                f"SignatureDef signature_key is None and model has {len(keys)} Signatures. "
+                f"None is only allowed when the model has 1 SignatureDef; it has {keys}"
+            )
+        return SignatureRunner(self, keys[0] if signature_key is None else signature_key)
 
     # LiteRT's private methods that programs call all the same.
+
+    def _safe_to_run(self) -> bool:
+        """Views block nothing here."""
+        return True
+
+    @property
+    def _interpreter(self) -> NoReturn:
+        raise AttributeError("the program wants LiteRT's C++ interpreter, and nnexec has none")
 
     def _get_full_signature_list(self) -> dict[str, dict[str, dict[str, int]]]:
         return {
@@ -180,7 +203,7 @@ class Interpreter:
     def _get_op_details(self, op_index: int) -> Details:
         count = len(self._engine.model.main.operations)
         if not 0 <= operator.index(op_index) < count:
-            raise InputError(f"there is no operation {op_index}; the model has {count}")
+            raise InputError(f"Invalid node index {op_index}; the model has {count} operations")
         details = operator_details(self._engine.content, int(op_index))
         for key, side in ("operand_types", "inputs"), ("result_types", "outputs"):
             details[key] = [self._get_tensor_details(k)["dtype"] for k in details[side] if k != -1]
@@ -191,7 +214,10 @@ class Interpreter:
 
     def _subgraph(self, index: int) -> Tensors:
         if not 0 <= operator.index(index) < len(self._subgraphs):
-            raise InputError(f"there is no subgraph {index}; the model has {len(self._subgraphs)}")
+            raise InputError(
+                f"Invalid subgraph index {index} exceeds max subgraph index "
+                f"{len(self._subgraphs)}; the model's are 0 to {len(self._subgraphs) - 1}"
+            )
         return self._subgraphs[index]
 
     def _view(self, index: int) -> Array:
@@ -205,9 +231,10 @@ class InterpreterWithCustomOps(Interpreter):
     """It takes no registerers, which are C code. `nnexec.custom_operator` has their job."""
 
     def __init__(self, custom_op_registerers: Sequence[object] | None = None, **named: Any) -> None:
-        if custom_op_registerers:
-            raise UnsupportedError(
-                "custom_op_registerers cannot be used; write each with nnexec.custom_operator"
+        for registerer in custom_op_registerers or ():
+            raise RegistererError(
+                f"Looking up symbol {registerer!r} failed: custom_op_registerers cannot be used; "
+                "write each with nnexec.custom_operator"
             )
         super().__init__(**named)
 
@@ -219,19 +246,25 @@ class SignatureRunner:
         self, interpreter: Interpreter | None = None, signature_key: str | None = None
     ) -> None:
         if interpreter is None:
-            raise InputError("a SignatureRunner needs an interpreter")
+            raise InputError("None interpreter provided.")
         known = interpreter._get_full_signature_list()
-        if signature_key is None or signature_key not in known:
-            raise InputError(f"signature_key is {signature_key!r}, not one of {list(known)}")
+        if signature_key is None:
+            raise InputError(f"None signature_key provided. The model has {list(known)}")
+        if signature_key not in known:
+            raise InputError(
+                f'Invalid signature_key provided: "{signature_key}". The model has {list(known)}'
+            )
         self._interpreter = interpreter
         self._inputs, self._outputs = known[signature_key].values()
-        entry = interpreter._engine.model.signatures[signature_key]
-        self._tensors = interpreter._subgraph(entry.subgraph)
+        self._signature_key = signature_key
+        self._subgraph_index = interpreter._engine.model.signatures[signature_key].subgraph
+        self._tensors = interpreter._subgraph(self._subgraph_index)
 
     def __call__(self, /, **inputs: Array) -> dict[str, Array]:
         if inputs.keys() != self._inputs.keys():
-            raise InputError(f"the signature takes {list(self._inputs)}, not {list(inputs)}")
+            raise self._wrong_names(list(inputs))
         given, results = {}, None
+        self._interpreter._decompositions.last_entry = self._subgraph_index
         try:
             for name, index in self._inputs.items():
                 if not hasattr(inputs[name], "shape"):
@@ -253,6 +286,16 @@ class SignatureRunner:
 
     def get_output_details(self) -> dict[str, Details]:
         return self._details(self._outputs)
+
+    def _wrong_names(self, names: list[str]) -> InputError:
+        if len(names) != len(self._inputs):
+            phrase = (
+                "Invalid number of inputs provided for running a SignatureDef, "
+                f"expected {len(self._inputs)} vs provided {len(names)}"
+            )
+        else:
+            phrase = f"Invalid Input name ({min(names - self._inputs.keys())}) for SignatureDef"
+        return InputError(f"{phrase}: the signature takes {list(self._inputs)}, not {names}")
 
     def _details(self, indices: dict[str, int]) -> dict[str, Details]:
         describe, number = self._interpreter._get_tensor_details, self._tensors.number

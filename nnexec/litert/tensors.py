@@ -13,7 +13,8 @@ from nnexec._kernels.call import TensorBuffer, TensorTable
 from nnexec.errors import InputError
 from nnexec.graph import Array, Lifetime, Operand, Shape
 from nnexec.litert.details import is_float8, tensor_count
-from nnexec.litert.engine import Engine, InterpreterError, Positions
+from nnexec.litert.engine import Engine, Positions
+from nnexec.litert.errors import InterpreterError, type_name
 from nnexec.memory.subbyte import elements
 from nnexec.ops.limits import DEFAULT_LIMITS
 from nnexec.runtime.arguments import as_held, has_type
@@ -27,6 +28,13 @@ _VALUES = (
     "_resized",
     "_given_away",
 )
+
+
+def _mismatch(given: Shape, wanted: Shape) -> str:
+    if len(given) != len(wanted):
+        return f"Got {len(given)} but expected {len(wanted)} for"
+    axis = next(axis for axis, size in enumerate(given) if size != wanted[axis])
+    return f"Got {given[axis]} but expected {wanted[axis]} for dimension {axis} of"
 
 
 class Tensors(TensorTable):
@@ -73,7 +81,10 @@ class Tensors(TensorTable):
     def index(self, given: int) -> int:
         index = operator.index(given)
         if not 0 <= index < self.count:
-            raise InputError(f"there is no tensor {index}; the subgraph has {self.count}")
+            raise InputError(
+                f"Invalid tensor index {index} exceeds max tensor index {self.count}; "
+                f"the subgraph's tensors are 0 to {self.count - 1}"
+            )
         return index
 
     def shape(self, index: int) -> Shape:
@@ -96,7 +107,10 @@ class Tensors(TensorTable):
         if strict and len(shape) != len(current):
             fault = f"its rank is {len(current)}"
         elif strict and any(a not in (None, b) for a, b in zip(declared, shape, strict=False)):
-            fault = f"its shape signature is {[-1 if size is None else size for size in declared]}"
+            fault = (
+                "ResizeInputTensorStrict only allows mutating unknown dimensions identified by -1, "
+                f"and its shape signature is {[-1 if size is None else size for size in declared]}"
+            )
         elif shape == current:
             return
         elif operand.value is not None:
@@ -114,7 +128,7 @@ class Tensors(TensorTable):
         if self._inputs is not None and not self._resized:
             return
         self._engine.shapes(self.number, list(map(self.shape, self.inputs)))
-        inputs = [self._zeros(k) if k in self._resized else self._input(k) for k in self.inputs]
+        inputs = [self.zeros(k) if k in self._resized else self._input(k) for k in self.inputs]
         self._reset_variable_tensors()
         self._hold(inputs, None, {}, [], {}, {}, None)
         for index, view in list(self._views.items()):
@@ -128,25 +142,30 @@ class Tensors(TensorTable):
         if is_float8(operand.dtype) and array.dtype in (np.int8, np.uint8):
             array = array.view(operand.dtype)
         if not has_type(operand, array.dtype):
-            wanted = operand.label if operand.dtype.hasobject else operand.dtype
-            raise InputError(f"cannot set {self._name(index)}: it is {wanted}, not {array.dtype}")
+            raise InputError(
+                f"Cannot set tensor: Got value of type {type_name(array.dtype)} but expected type "
+                f"{type_name(operand.dtype)} for input {index}, name: {operand.name!r}"
+            )
         return as_held(operand, array, self._name(index))
 
     def set(self, index: int, value: object) -> None:
         array, shape = self.checked(index, value), self.shape(index)
         if array.shape != shape:
-            fault = f"it has shape {list(shape)}, not {list(array.shape)}"
-        elif self.operands[index].value is not None:
-            fault = "it is a constant"
-        elif self._inputs is None or index in self._resized:
-            fault = "call allocate_tensors() first"
-        elif (view := self._views.get(index)) is not None and view.shape == shape:
+            raise InputError(
+                f"Cannot set tensor: Dimension mismatch. {_mismatch(array.shape, shape)} input "
+                f"{index}: {self._name(index)} has shape {list(shape)}, not {list(array.shape)}"
+            )
+        if self.operands[index].value is not None:
+            raise InputError(f"cannot set {self._name(index)}: it is a constant")
+        if self._inputs is None or index in self._resized:
+            raise InputError(
+                "Cannot set tensor: Tensor is unallocated. Try calling allocate_tensors() first, "
+                f"for {self._name(index)}"
+            )
+        if (view := self._views.get(index)) is not None and view.shape == shape:
             view[...], self._others[index] = array, view
-            return
         else:
             self._others[index] = np.array(array, self.operands[index].dtype, order="C")
-            return
-        raise InputError(f"cannot set {self._name(index)}: {fault}")
 
     def get(self, index: int) -> Array:
         """The caller must not write to it."""
@@ -162,11 +181,13 @@ class Tensors(TensorTable):
         if not operand.type.is_tensor:
             fault = f"its type is {operand.label}"
         elif self.number not in self._engine.entries:
-            fault = "it belongs to a subgraph that is no entry point"
+            fault = "its subgraph is no entry point, nor a composite's whose inputs are known"
         elif any(index in graph.operations[k].outputs for k in graph.skipped):
             fault = "it needs an operation that nnexec cannot run, and that no output needs"
         elif self._inputs is None or index in self._resized:
-            fault = "call allocate_tensors() first"
+            raise InputError(
+                f"Tensor data is null. Run allocate_tensors() first, for {self._name(index)}"
+            )
         elif (value := self._computed(index)) is not None:
             return value
         else:
@@ -175,6 +196,12 @@ class Tensors(TensorTable):
                 "pass experimental_preserve_all_tensors=True to keep it"
             )
         raise InputError(f"cannot get {self._name(index)}: {fault}")
+
+    def as_run(self, index: int) -> Array:
+        """As `get`, but an input has the value that the last run had, whatever was set since."""
+        if self._last_inputs is not None and index in self._input_positions:
+            return self._last_inputs[self._input_positions[index]].array
+        return self.get(index)
 
     def view(self, index: int) -> Array:
         """An array that follows the tensor for as long as the tensor keeps its shape."""
@@ -188,7 +215,10 @@ class Tensors(TensorTable):
 
     def invoke(self) -> None:
         if self._resized or self._inputs is None:
-            raise InterpreterError("call allocate_tensors() before invoke(), and after any resize")
+            raise InterpreterError(
+                "Invoke called on model that is not ready. "
+                "Call allocate_tensors() before invoke(), and after any resize"
+            )
         self._run(list(map(self._input, self.inputs)))
 
     def call(self, given: Mapping[int, Array]) -> tuple[Positions, list[TensorBuffer]]:
@@ -201,6 +231,14 @@ class Tensors(TensorTable):
         if self._variables and [each.shape for each in inputs] != [*map(self.shape, self.inputs)]:
             self._reset_variable_tensors()
         return self._run(inputs)
+
+    def zeros(self, index: int) -> TensorBuffer:
+        dtype, shape = self.operands[index].dtype, self.shape(index)
+        if math.prod(filter(None, shape)) * dtype.itemsize > (most := DEFAULT_LIMITS.tensor_bytes):
+            raise InterpreterError(
+                f"{self._name(index)} has shape {list(shape)}; the limit is {most} bytes"
+            )
+        return TensorBuffer.zeros(dtype, shape)
 
     def forget_variables(self) -> None:
         """After the engine's have been reset."""
@@ -250,7 +288,7 @@ class Tensors(TensorTable):
     def _input(self, index: int) -> TensorBuffer:
         if index in self._others:  # anything may have been put in a view
             return TensorBuffer.copy_of(self.checked(index, self._others[index]))
-        return self._inputs[self._input_positions[index]] if self._inputs else self._zeros(index)
+        return self._inputs[self._input_positions[index]] if self._inputs else self.zeros(index)
 
     def _variable(self, index: int) -> Array:
         return self._engine.state()[self.number, index].array
@@ -261,18 +299,10 @@ class Tensors(TensorTable):
             return self._variable(index)
         operations = self._engine.model.subgraphs[self.number].operations
         if self._last_inputs is None or all(index not in each.outputs for each in operations):
-            return self._zeros(index).array
+            return self.zeros(index).array
         revealed = self._engine.reveal(self.number, index, self._last_inputs)
         self._others |= {k: value for k, value in revealed.items() if self._held(k) is None}
         return revealed.get(index)
-
-    def _zeros(self, index: int) -> TensorBuffer:
-        dtype, shape = self.operands[index].dtype, self.shape(index)
-        if math.prod(filter(None, shape)) * dtype.itemsize > (most := DEFAULT_LIMITS.tensor_bytes):
-            raise InterpreterError(
-                f"{self._name(index)} has shape {list(shape)}; the limit is {most} bytes"
-            )
-        return TensorBuffer.zeros(dtype, shape)
 
     def _reset_variable_tensors(self) -> None:
         """As LiteRT does whenever it allocates anew. Resource variables keep their values."""

@@ -22,6 +22,11 @@ def custom_type(name: str) -> str:
     return f"{CUSTOM} {name!r}"
 
 
+def custom_name(kind: str) -> str | None:
+    """The reverse of `custom_type`, with control characters still spelled out."""
+    return kind[len(CUSTOM) + 2 : -1] if kind.startswith(CUSTOM) else None
+
+
 def custom_options(operator: Table) -> bytes:
     start, size = operator.large_custom_options_offset, operator.large_custom_options_size
     if start <= 1:

@@ -14,6 +14,7 @@ from ai_edge_litert import interpreter as litert
 from pymicro_wakeword import MicroWakeWordFeatures
 
 import nnexec.litert
+from tests.clients.calibration import calibrate
 from tests.support.checks import FLOAT_TOLERANCE, assert_same
 
 HERE = Path(__file__).parent
@@ -61,6 +62,17 @@ def test_openwakeword(tmp_path):
     assert any(theirs[-1].values())
     assert ours == [pytest.approx(each, abs=1e-4) for each in theirs]
     assert_same([our_features], [their_features], FLOAT_TOLERANCE)
+
+
+@pytest.mark.parametrize("family", ["bert", "lstm", "mobile", "smollm", "llama", "vit", "yolo"])
+def test_calibration_gives_the_same_ranges(family, tmp_path):
+    """The decoders have two signatures, and ranges inside their composites."""
+    path = HERE.parents[2] / f"shared/models/modern/{family}.f32.tflite"
+    ours, theirs = (calibrate(path, 4, on_nnexec, tmp_path)[0] for on_nnexec in (True, False))
+    assert ours.keys() == theirs.keys()
+    assert len(theirs) > 20
+    for name, expected in theirs.items():
+        assert_same([ours[name]], [expected], FLOAT_TOLERANCE, [name])
 
 
 @pytest.fixture(scope="module")

@@ -16,8 +16,8 @@ python=$work/venv/bin/python
 if [ ! -e "$work/installed" ]; then
     "${PYTHON:-python3}" -m venv "$work/venv"
     "$python" -m pip install -q -r "$root/tests/clients/requirements.txt"
-    # Their own requirements would bring TensorFlow, which they would then prefer.
-    "$python" -m pip install -q --no-deps \
+    # Their own requirements would bring TensorFlow, which they would then prefer, or an older LiteRT.
+    "$python" -m pip install -q --no-deps ai-edge-quantizer==0.10.0 \
         basic-pitch==0.4.0 birdnetlib==0.18.1 openwakeword==0.5.1 pymicro-wakeword==2.5.0
     # Only the source archive has basic-pitch's tests and recordings.
     "$python" -m pip download -q --no-deps --no-binary basic-pitch -d "$work" basic-pitch==0.4.0

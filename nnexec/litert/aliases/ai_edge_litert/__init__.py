@@ -2,5 +2,8 @@
 
 import pkgutil
 
+from nnexec.litert.aliases import replace_modules
+
 __version__ = "2.4.1"
 __path__ = pkgutil.extend_path(__path__, __name__)
+replace_modules(__name__)

@@ -1,5 +1,0 @@
-import sys
-
-import nnexec.litert
-
-sys.modules[__name__] = nnexec.litert
