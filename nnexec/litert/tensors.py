@@ -141,6 +141,8 @@ class Tensors(TensorTable):
         array, operand = np.asarray(value), self.operands[index]
         if is_float8(operand.dtype) and array.dtype in (np.int8, np.uint8):
             array = array.view(operand.dtype)
+        elif array.dtype.kind == "S" and array.ndim == 0 and array.itemsize > 1:
+            array = np.array(array.tobytes(), object)  # as in LiteRT, NULs at its end count
         if not has_type(operand, array.dtype):
             raise InputError(
                 f"Cannot set tensor: Got value of type {type_name(array.dtype)} but expected type "

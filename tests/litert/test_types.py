@@ -62,3 +62,11 @@ def test_an_input_is_taken_and_given_as_in_litert(name, value):
         with pytest.raises(ValueError, match="annot set"):
             interpreter.set_tensor(0, value.astype(np.float32))
     assert seen[0] == seen[1]
+
+
+def test_a_lone_string_keeps_the_nuls_at_its_end():
+    x, data = Tensor((), object), b"abcd" + bytes(16)
+    for interpreter in both(write(inputs=[x], outputs=[x])):
+        interpreter.allocate_tensors()
+        interpreter.set_tensor(0, np.array(data))
+        assert interpreter.get_tensor(0).item() == data
