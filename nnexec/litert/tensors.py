@@ -146,7 +146,8 @@ class Tensors(TensorTable):
         if not has_type(operand, array.dtype):
             raise InputError(
                 f"Cannot set tensor: Got value of type {type_name(array.dtype)} but expected type "
-                f"{type_name(operand.dtype)} for input {index}, name: {operand.name!r}"
+                f"{type_name(operand.dtype)} for input {index}, name: {operand.name!r}; "
+                f"it is {operand.label}, and NumPy's type is {array.dtype}"
             )
         return as_held(operand, array, self._name(index))
 
