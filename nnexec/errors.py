@@ -61,6 +61,10 @@ class DriverWarning(RuntimeWarning):
     """A driver failed, and others did its work."""
 
 
+class MetadataWarning(RuntimeWarning):
+    """Some of a file's metadata is damaged or too large, and is left out."""
+
+
 class OverflowWarning(RuntimeWarning):
     """Some inputs would overflow a quantized layer's int32 sums."""
 

@@ -8,11 +8,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 
-mapfile -t pythons < <(
-    for python in $(compgen -c | grep -E '^python3\.1[0-9]$') "${PYENV_ROOT:-$HOME/.pyenv}"/versions/3.1*/bin/python; do
-        "$python" -c 'import sys, ensurepip; print(sys.version_info.minor, sys.executable)' 2>/dev/null || true
-    done | sort -n | cut -d' ' -f2
-)
+source "$root/tests/pythons.sh"
 
 classify() {
     "$1/bin/python" --version
@@ -25,7 +21,7 @@ classify() {
 }
 
 "${pythons[0]}" -m venv oldest
-oldest/bin/pip install --quiet "git+file://$root" 'numpy==1.26.*'
+oldest/bin/pip install --quiet "git+file://$root"
 classify oldest
 
 "${pythons[-1]}" -m venv newest

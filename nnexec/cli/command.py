@@ -1,5 +1,6 @@
 """The entry point: gathers the subcommands, and turns each failure into one line."""
 
+import re
 import signal
 import warnings
 from collections.abc import Sequence
@@ -51,9 +52,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
-    click.echo(f"nnexec: warning: {printable(str(message))}", err=True)
+    click.echo(f"nnexec: warning: {_as_printed(str(message))}", err=True)
 
 
 def _fail(message: str, status: int = 1) -> int:
-    click.echo(f"nnexec: {printable(message)}", err=True)
+    click.echo(f"nnexec: {_as_printed(message)}", err=True)
     return status
+
+
+def _as_printed(message: str) -> str:
+    """Where the library names one of its limits, this adds the option."""
+    return printable(
+        re.sub(r"(?<=\(Limits\.)(\w+)\)$", r"\1); raise it with --limit \1=N", message)
+    )

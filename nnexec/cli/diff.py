@@ -9,6 +9,7 @@ from pathlib import Path
 import click
 
 from nnexec.cli import models, options
+from nnexec.cli.ends import described_ends
 from nnexec.cli.inputs import read_inputs
 from nnexec.cli.preprocessing import Preprocessing
 from nnexec.cli.terminal import Columns, print_line, print_table
@@ -25,22 +26,18 @@ _COLUMNS: Columns = {
 
 
 @click.command()
-@options.model
+@models.model_file
 @click.argument("input_paths", metavar="INPUT...", type=options.FILE, nargs=-1)
 @models.case
 @options.drivers
-@options.mean
-@options.std
-@options.crop
+@options.preprocessing
 @options.as_json
 def diff(
-    model_path: Path,
+    source: models.ModelFile,
     input_paths: tuple[Path, ...],
     case: str | None,
     drivers: tuple[str, ...] | None,
-    mean: tuple[float, ...] | None,
-    std: tuple[float, ...] | None,
-    crop: bool,
+    preprocessing: Preprocessing,
     as_json: bool,
 ) -> None:
     """Compare each of MODEL's operations on --driver with the reference driver.
@@ -50,12 +47,11 @@ def diff(
     """
     if not drivers:
         raise click.UsageError("Missing option '--driver'.")
-    model, arrays = models.open_model(model_path, case)
+    model, arrays = source.load_or_case(case)
     if input_paths or arrays is None:
-        arrays = list(
-            read_inputs(input_paths, model.inputs, Preprocessing(mean or (), std or (), crop))
-        )
-    found = differences(model, arrays, drivers)
+        feed = read_inputs(input_paths, described_ends(model, None)[0], preprocessing)
+        arrays = list(feed.runs[0].values())
+    found = differences(model, arrays, drivers, source.limits)
     first = next((each for each in found if each.own.differing or each.accumulated.differing), None)
     if as_json:
         operations = [asdict(each, dict_factory=_finite) for each in found]

@@ -1,54 +1,22 @@
 """`nnexec export`: writes a model as a C library."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
 import nnexec
-from nnexec.cli import options
+from nnexec.cli import ends, models, options
 from nnexec.cli.terminal import printable
 from nnexec.drivers.native import isa
-from nnexec.graph import Model, Shape
-
-
-def _shape(text: str) -> tuple[str | None, Shape]:
-    name, equals, sizes = text.rpartition("=")
-    try:
-        return name if equals else None, tuple(map(int, sizes.split(","))) if sizes else ()
-    except ValueError:
-        raise ValueError(f"{text} does not end in whole numbers with commas between them") from None
-
-
-def _only_input(model: Model) -> str:
-    names = [each.name for each in model.inputs]
-    if len(names) != 1:
-        raise nnexec.InputError(f"--shape needs INPUT=, since the model's inputs are {names}")
-    return names[0]
-
-
-def _carried(model: Model, text: str) -> tuple[str, str]:
-    """An input's own name may have an equals sign in it."""
-    names = {each.name for each in model.inputs}.union(
-        *(k.inputs for k in model.signatures.values())
-    )
-    splits = ((text[:k], text[k + 1 :]) for k, letter in enumerate(text) if letter == "=")
-    if text in names:
-        return text, text
-    return next((pair for pair in splits if pair[0] in names), (text, text))
+from nnexec.graph import Shape
 
 
 @click.command()
-@options.model
+@models.model_file
 @click.option("--output", type=options.FILE, metavar="DIR", required=True, help="Where to write.")
 @click.option("--name", metavar="NAME", required=True, help="Of the files and the functions.")
-@click.option(
-    "--shape",
-    "shapes",
-    type=_shape,
-    metavar="[INPUT=]N,N,...",
-    multiple=True,
-    help="Fix an input's free dimensions. Repeat it for other inputs.",
-)
+@ends.shapes
 @click.option(
     "--build",
     "builds",
@@ -57,12 +25,7 @@ def _carried(model: Model, text: str) -> tuple[str, str]:
     help="A build of the kernels to include, in place of this machine's best. Repeat it for "
     f"several. This machine has {', '.join(isa.available())}.",
 )
-@click.option(
-    "--carry",
-    metavar="INPUT[=OUTPUT]",
-    multiple=True,
-    help="A tensor that the context keeps between runs. Repeat it for several.",
-)
+@ends.carry
 @click.option(
     "--loop-timeout",
     type=options.duration,
@@ -71,7 +34,7 @@ def _carried(model: Model, text: str) -> tuple[str, str]:
 )
 @options.arithmetic
 def export(
-    model_path: Path,
+    source: models.ModelFile,
     output: Path,
     name: str,
     shapes: tuple[tuple[str | None, Shape], ...],
@@ -84,16 +47,16 @@ def export(
 
     DIR gets NAME.h, libNAME.a, libNAME.so and NAME.pc. It needs a C compiler.
     """
-    model = nnexec.load(model_path)
+    model, limits = source.load(), source.limits
     written = nnexec.export(
         model,
         output,
         name,
-        shapes={_only_input(model) if key is None else key: shape for key, shape in shapes},
+        shapes=ends.shapes_by_name(shapes, [each.name for each in model.inputs]),
         builds=builds or None,
         arithmetic=arithmetic,
-        limits=nnexec.Limits(loop_seconds=loop_timeout),
-        carry=dict(_carried(model, text) for text in carry),
+        limits=limits if loop_timeout is None else replace(limits, loop_seconds=loop_timeout),
+        carry=ends.carried_names(model, carry),
     )
     for path in written:
         click.echo(printable(str(path)))

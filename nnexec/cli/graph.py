@@ -24,7 +24,7 @@ def write_picture(path: Path, source: str) -> None:
 
 
 @click.command()
-@options.model
+@models.model_file
 @models.case
 @click.option(
     "-o",
@@ -38,7 +38,7 @@ def write_picture(path: Path, source: str) -> None:
 @click.option("--memory", "of_memory", is_flag=True, help="Draw lifetimes against arena offsets.")
 @options.drivers
 def graph(
-    model_path: Path,
+    source: models.ModelFile,
     case: str | None,
     output: Path,
     level: int | None,
@@ -48,9 +48,10 @@ def graph(
     """Draw MODEL and its subgraphs, coloured by driver."""
     if level and (of_memory or drivers):
         raise click.UsageError("--level goes with neither --memory nor --driver")
-    model, _ = models.open_model(model_path, case)
+    model, _ = source.load_or_case(case)
     if level:
-        source = pictures.by_slice(model, nnexec.slice(model, level))
+        picture = pictures.by_slice(model, nnexec.slice(model, level))
     else:
-        source = (memory.arena_picture if of_memory else pictures.by_driver)(model, drivers)
-    write_picture(output, source)
+        draw = memory.arena_picture if of_memory else pictures.by_driver
+        picture = draw(model, drivers, source.limits)
+    write_picture(output, picture)

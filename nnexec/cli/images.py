@@ -1,7 +1,8 @@
-"""Decodes a picture into upright, opaque 8-bit pixels of a given size."""
+"""Decodes a picture into upright, opaque 8-bit pixels, and resizes it for a model."""
 
 import warnings
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
@@ -12,12 +13,29 @@ from nnexec.graph import Array
 _FILTER = Image.Resampling.BICUBIC
 
 
-def read_pixels(path: Path, height: int, width: int, channels: int, *, crop: bool) -> Array:
-    """uint8 of shape [height, width, channels]: grey for one channel, RGB for three."""
-    image = _on_white(_to_8_bits(_decode(path))).convert("L" if channels == 1 else "RGB")
-    size = (width, height)
-    resized = ImageOps.fit(image, size, _FILTER) if crop else image.resize(size, _FILTER)
-    return np.asarray(resized).reshape(height, width, channels)
+class Picture(NamedTuple):
+    """`region` is the part of `image` that the model sees: left, top, right and bottom."""
+
+    image: Image.Image
+    region: tuple[float, float, float, float]
+    pixels: Array  # uint8 of shape [height, width, channels]: grey for one channel, RGB for three
+    is_channels_first: bool
+
+
+def read_image(path: Path) -> Image.Image:
+    return _on_white(_to_8_bits(_decode(path)))
+
+
+def resized(
+    image: Image.Image, shape: tuple[int, int, int], is_channels_first: bool, crop: bool
+) -> Picture:
+    height, width, channels = shape
+    source, size = image.convert("L" if channels == 1 else "RGB"), (width, height)
+    fitted = ImageOps.fit(source, size, _FILTER) if crop else source.resize(size, _FILTER)
+    across = max(image.width - image.height * width / height, 0) / 2 * crop
+    down = max(image.height - image.width * height / width, 0) / 2 * crop
+    region = across, down, image.width - across, image.height - down
+    return Picture(image, region, np.asarray(fitted).reshape(shape), is_channels_first)
 
 
 def _decode(path: Path) -> Image.Image:
@@ -25,10 +43,13 @@ def _decode(path: Path) -> Image.Image:
         with warnings.catch_warnings(), path.open("rb") as file:
             warnings.simplefilter("ignore")  # Pillow warns of odd metadata and of large photos
             image = Image.open(file)
+            is_deep_rgb = any(tile[3] == "RGB;16B" for tile in image.tile or ())
             ImageOps.exif_transpose(image, in_place=True)
             image.load()
     except UnidentifiedImageError:
-        raise InputError("not an image that Pillow reads, nor named .npy or .npz") from None
+        raise InputError("not an image that Pillow reads, nor named .npy, .npz or .wav") from None
+    if is_deep_rgb and "transparency" in image.info:  # Pillow reduces the pixels, but not this
+        image.info["transparency"] = tuple(each >> 8 for each in image.info["transparency"])
     return image
 
 
@@ -39,7 +60,8 @@ def _to_8_bits(image: Image.Image) -> Image.Image:
     values = np.asarray(image)
     if image.mode == "F" or values.min() < 0 or values.max() > 65535:
         raise InputError("its pixels are neither 8 nor 16 bits; scale them and save them as .npy")
-    return Image.fromarray(np.rint(values / 257).astype(np.uint8))
+    is_transparent = values == image.info.get("transparency", -1)
+    return Image.fromarray(np.where(is_transparent, 255, np.rint(values / 257)).astype(np.uint8))
 
 
 def _on_white(image: Image.Image) -> Image.Image:

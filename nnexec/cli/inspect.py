@@ -2,14 +2,15 @@
 
 import json
 import math
+import sys
 from collections.abc import Iterator
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import click
 
 from nnexec.cli import models, options
+from nnexec.cli.overview import metadata_record, print_metadata, print_operators, print_signatures
 from nnexec.cli.terminal import Columns, print_table
 from nnexec.report.summary import OperationSummary, Summary, TensorSummary, summarize
 from nnexec.report.text import format_macs, format_shape
@@ -28,24 +29,61 @@ _OPERATIONS: Columns = {
     "level": "left",
     "driver": "left",
 }
+_FEW_OPERATIONS = 5  # whose own list is as short as a summary
+_MOST_FOR_A_TERMINAL = 200
 
 
 @click.command()
-@options.model
+@models.model_file
 @models.case
+@click.option(
+    "--summary/--all",
+    "is_brief",
+    default=None,
+    help="Leave out the list of operations, or print it however long it is. "
+    f"By default, a terminal gets it for up to {_MOST_FOR_A_TERMINAL}.",
+)
 @options.drivers
 @options.as_json
 def inspect(
-    model_path: Path, case: str | None, drivers: tuple[str, ...] | None, as_json: bool
+    source: models.ModelFile,
+    case: str | None,
+    is_brief: bool | None,
+    drivers: tuple[str, ...] | None,
+    as_json: bool,
 ) -> None:
-    """List MODEL's inputs, outputs and operations, its minimum feature level and its arena."""
-    summary = summarize(models.open_model(model_path, case)[0], drivers)
+    """Describe MODEL: its operators and their drivers, its metadata, signatures, inputs and
+    outputs, each operation, its minimum feature level and its arena."""
+    model = source.load_or_case(case)[0]
+    summary, metadata = summarize(model, drivers, source.limits), model.metadata
     if as_json:
-        click.echo(json.dumps(_record(summary), indent=2))
+        record = _record(summary) | {"metadata": metadata and metadata_record(metadata)}
+        click.echo(json.dumps(record, indent=2))
         return
-    ends = [("input", summary.inputs), ("output", summary.outputs)]
-    print_table(_ENDS, (_end_row(role, each) for role, tensors in ends for each in tensors))
-    click.echo()
+    if is_brief is None:
+        is_brief = sys.stdout.isatty() and len(summary.operations) > _MOST_FOR_A_TERMINAL
+    if is_brief or len(summary.operations) > _FEW_OPERATIONS:
+        print_operators(summary.operations)
+        click.echo()
+    if metadata:
+        print_metadata(metadata)
+        click.echo()
+    if summary.signatures:
+        print_signatures(summary.signatures)
+        click.echo()
+    if not (is_brief and summary.signatures):
+        ends = [("input", summary.inputs), ("output", summary.outputs)]
+        print_table(_ENDS, (_end_row(role, each) for role, tensors in ends for each in tensors))
+        click.echo()
+    totals = _totals(summary)
+    if is_brief:
+        totals.append(("operations", f"{len(summary.operations):,}; --all lists them"))
+    else:
+        _print_operations(summary)
+    print_table({"figure": "left", "value": "left"}, totals, headings=False)
+
+
+def _print_operations(summary: Summary) -> None:
     is_refused = any(each.refusals for each in summary.operations)
     columns: Columns = {**_OPERATIONS, "refused by": "left"} if is_refused else _OPERATIONS
     print_table(columns, (_operation_row(each)[: len(columns)] for each in summary.operations))
@@ -53,7 +91,6 @@ def inspect(
     if rows := list(_composite_rows(summary)):
         print_table(_COMPOSITES, rows)
         click.echo()
-    print_table({"figure": "left", "value": "left"}, _totals(summary), headings=False)
 
 
 def _level(level: Level) -> int | str | None:

@@ -1,19 +1,20 @@
 """Times a model. The fields of `Measurement` are the keys that `nnexec bench --json` prints."""
 
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 
-import nnexec
-from nnexec.graph import Array, Operand, Shape
+from nnexec.cli.ends import carried_names
+from nnexec.cli.race import Race, race
+from nnexec.cli.workload import Workload, carried_outputs, prepare_inputs, rival_task
+from nnexec.graph import Shape
 from nnexec.program.plan import Step
-from nnexec.runtime.compilation import cache_of_environment
-from nnexec.runtime.signatures import ends
+from nnexec.report.timing import peak_memory_bytes, percentiles_ms, time_runs
 
-_PERCENTILES = {"min": 0, "p50": 50, "p90": 90, "p99": 99, "max": 100}
 _MOST_PROFILE_REPEATS = 100  # a step's median has settled by then
 
 
@@ -42,30 +43,39 @@ class Measurement:
     macs: int
     gmac_per_s: float
     arena_bytes: int
+    peak_memory_bytes: int
     steps: list[StepMeasurement] | None
+    litert: Race | None
+    notes: list[str]
 
 
 def measure(
-    path: Path,
-    *,
-    signature: str | None,
-    threads: int,
-    arithmetic: str,
-    drivers: Sequence[str] | None,
-    runs: int | None,
-    seconds: float,
-    profile: bool,
+    work: Workload, *, runs: int | None, seconds: float, profile: bool, races: bool
 ) -> Measurement:
     """Times `runs` runs or, if that is None, as many as `seconds` allow."""
     start = time.perf_counter()
-    model = nnexec.load(path)
-    compiled = nnexec.compile(
-        model, threads=threads, drivers=drivers, arithmetic=arithmetic, cache=cache_of_environment()
+    model, signature = work.source.load(), work.signature
+    compiled = work.source.compile(
+        model,
+        threads=work.threads,
+        drivers=work.drivers,
+        arithmetic=work.arithmetic,
+        carry=carried_names(model, work.carry) or (),  # so that the cache's entry is `run`'s too
     )
     load_seconds = time.perf_counter() - start
 
-    inputs = sample_inputs(ends(model, signature)[0])
-    latencies = _time_runs(compiled, inputs, signature, runs, seconds)
+    inputs = prepare_inputs(work, model, compiled)
+    run, seconds = (
+        partial(compiled.run, *inputs, signature=signature),
+        math.inf if runs else seconds,
+    )
+    if races:
+        task = rival_task(work, model, compiled, inputs)
+        first = [*run(), *map(compiled.get_carried, carried_outputs(compiled, task.subgraph))]
+        latencies, rivalry = race(run, first, task, seconds, runs)
+    else:
+        latencies, rivalry = time_runs(run, seconds, runs), None
+    peak = peak_memory_bytes()
     # Only a run shows which steps the signature has, and which arm an IF takes.
     repeats = min(len(latencies), _MOST_PROFILE_REPEATS) if profile else 1
     timings = compiled.profile(*inputs, repeats=repeats, signature=signature)
@@ -74,55 +84,30 @@ def measure(
     return Measurement(
         model=model.name,
         isa=compiled.isa,
-        threads=threads,
+        threads=work.threads,
         load_ms=1e3 * load_seconds,
         runs=len(latencies),
-        latency_ms={
-            name: 1e3 * float(np.percentile(latencies, rank)) for name, rank in _PERCENTILES.items()
-        },
+        latency_ms=percentiles_ms(latencies),
         macs=macs,
         gmac_per_s=_ratio(macs / 1e9, float(np.median(latencies))),
         arena_bytes=compiled.arena_bytes,
+        peak_memory_bytes=peak,
         steps=[_measure_step(*timing, total) for timing in timings] if profile else None,
+        litert=rivalry,
+        notes=[] if not rivalry or rivalry.outputs_agree else _known_causes(work, timings),
     )
 
 
-def sample_inputs(operands: Sequence[Operand]) -> list[Array]:
-    """The same noise on every call."""
-    generator = np.random.default_rng(0)
-
-    def sample(operand: Operand) -> Array:
-        if operand.dtype.kind in "fV":  # bfloat16 is of the second kind
-            return generator.uniform(-1, 1, operand.fixed_shape).astype(operand.dtype)
-        if operand.dtype in (np.uint8, np.int8, np.int16):
-            limits, unused = np.iinfo(operand.dtype), -operand.bits % 8
-            low, high = limits.min >> unused, limits.max >> unused
-            return generator.integers(low, high + 1, operand.fixed_shape, operand.dtype)
-        if operand.dtype.hasobject:
-            return np.full(operand.fixed_shape, b"a few words", object)
-        # Wider integers are usually indices, and only 0 is always in range.
-        return np.zeros(operand.fixed_shape, operand.dtype)
-
-    return list(map(sample, operands))
-
-
-def _time_runs(
-    compiled: nnexec.Compilation,
-    inputs: Sequence[Array],
-    signature: str | None,
-    runs: int | None,
-    seconds: float,
-) -> list[float]:
-    compiled.run(*inputs, signature=signature)  # the first run pays for page faults and cold caches
-    latencies = []
-    deadline = time.perf_counter() + seconds
-    while True:
-        start = time.perf_counter()
-        compiled.run(*inputs, signature=signature)
-        end = time.perf_counter()
-        latencies.append(end - start)
-        if len(latencies) == runs or (runs is None and end >= deadline):
-            return latencies
+def _known_causes(work: Workload, timings: Sequence[tuple[Step, float]]) -> list[str]:
+    """What is known to part outputs from the reference's, with no fault in either engine."""
+    known = {
+        "the inputs are noise, on which a model may give NaN; pass real ones": not work.input_paths,
+        "only --arithmetic litert follows the reference kernels": work.arithmetic != "litert",
+        "dynamic range layers quantize floats, whose last bits differ between engines": any(
+            "dynamic_range" in step.name for step, _ in timings
+        ),
+    }
+    return [text for text, applies in known.items() if applies]
 
 
 def _measure_step(step: Step, seconds: float, total_seconds: float) -> StepMeasurement:

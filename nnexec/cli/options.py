@@ -1,10 +1,14 @@
 """The parameters that several subcommands take."""
 
 import math
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
+from typing import Any
 
 import click
 
+from nnexec.cli.preprocessing import Preprocessing
 from nnexec.drivers import registry
 from nnexec.runtime.recipe import ARITHMETICS
 from nnexec.runtime.settings import MAX_THREADS
@@ -24,10 +28,7 @@ def _known_drivers(
 
 
 def _numbers(text: str) -> tuple[float, ...]:
-    numbers = tuple(map(float, text.split(",")))
-    if not all(map(math.isfinite, numbers)):
-        raise ValueError(f"{text} is not finite")
-    return numbers
+    return tuple(map(finite, text.split(",")))
 
 
 def _positive_numbers(text: str) -> tuple[float, ...]:
@@ -44,7 +45,12 @@ def duration(text: str) -> float:
     return seconds
 
 
-model = click.argument("model_path", metavar="MODEL", type=FILE)
+def finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text} is not finite")
+    return number
+
+
 signature = click.option(
     "--signature", metavar="NAME", help="An entry point to use, in place of the main subgraph."
 )
@@ -70,9 +76,29 @@ drivers = click.option(
     callback=_known_drivers,
     help="A driver to use. Repeat it to name several, in order of preference.",
 )
-mean = click.option("--mean", type=_numbers, metavar="M|R,G,B", help="Subtract this from pixels.")
-std = click.option("--std", type=_positive_numbers, metavar="S|R,G,B", help="Then divide by this.")
-crop = click.option(
-    "--crop", is_flag=True, help="Keep an image's proportions by cutting off its edges."
-)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+
+
+def preprocessing(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the options for pictures and recordings, as `preprocessing`. It needs the
+    `source` that `models.model_file` gives."""
+
+    @click.option("--mean", type=_numbers, metavar="M|R,G,B", help="Subtract this from pixels.")
+    @click.option("--std", type=_positive_numbers, metavar="S|R,G,B", help="Then divide by this.")
+    @click.option(
+        "--crop", is_flag=True, help="Keep an image's proportions by cutting off its edges."
+    )
+    @click.option(
+        "--sample-rate",
+        type=click.IntRange(1, 2**32),
+        metavar="HZ",
+        help="Convert a recording to this rate.",
+    )
+    @wraps(command)
+    def gathered(mean: Any, std: Any, crop: bool, sample_rate: int | None, **others: Any) -> None:
+        given = Preprocessing(
+            others["source"].limits, mean or (), std or (), crop, sample_rate or 0
+        )
+        command(preprocessing=given, **others)
+
+    return gathered

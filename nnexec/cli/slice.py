@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 import nnexec
-from nnexec.cli import models, options
+from nnexec.cli import models
 from nnexec.cli.graph import picture_path, write_picture
 from nnexec.cli.terminal import Columns, print_line, print_table
 from nnexec.report.pictures import side_by_side
@@ -24,15 +24,15 @@ _SIDES: Columns = {"side": "left", "operations": "right", "MACs": "right", "shar
 
 
 @click.command()
-@options.model
+@models.model_file
 @models.case
 @click.option(
     "--level", type=parse_level, metavar="L", required=True, help="1 to 8, or 1.0 to 1.3."
 )
 @click.option("--graph", type=picture_path, metavar="FILE", help="Draw the model beside its slice.")
-def slice(model_path: Path, case: str | None, level: int, graph: Path | None) -> None:
+def slice(source: models.ModelFile, case: str | None, level: int, graph: Path | None) -> None:
     """Show what stays of MODEL at an NNAPI feature level, and what goes."""
-    model, _ = models.open_model(model_path, case)
+    model, _ = source.load_or_case(case)
     cut = nnexec.slice(model, level)
     macs, staying = macs_by_place(model), places_in(cut, model)
     rows = []

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from enum import Enum, auto
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from nnexec.frozen import dataclass
@@ -9,6 +10,8 @@ from nnexec.graph.operand import Operand
 
 if TYPE_CHECKING:
     from mmap import mmap
+
+    from nnexec.graph.metadata import Metadata
 
 
 class Dialect(Enum):
@@ -82,7 +85,13 @@ class Model:
         """For a model that would have to read its file to find them."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self.name, self.subgraphs, self.dialect, self.relaxed, self.signatures)
+        fields = self.name, self.subgraphs, self.dialect, self.relaxed, self.signatures
+        return Model, fields, {"metadata": self.metadata}
+
+    @cached_property
+    def metadata(self) -> "Metadata | None":
+        """Only a file has any."""
+        return None
 
     @property
     def main(self) -> Subgraph:

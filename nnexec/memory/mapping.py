@@ -12,11 +12,18 @@ HUGE_PAGE = 2**21
 
 
 class MappedFile(mmap.mmap):
-    """All of a file that is promised not to change. A caller's pool makes no such promise."""
+    """A file that is promised not to change. A caller's pool makes no such promise."""
 
     @staticmethod
-    def of(descriptor: int, flags: int = 0) -> "MappedFile":
-        return MappedFile(descriptor, 0, mmap.MAP_SHARED | flags, mmap.PROT_READ)
+    def of(descriptor: int, flags: int = 0, offset: int = 0, length: int = 0) -> "MappedFile":
+        """A `length` of 0 is all of it."""
+        return MappedFile(
+            descriptor, length, mmap.MAP_SHARED | flags, mmap.PROT_READ, offset=offset
+        )
+
+    def seekable(self) -> bool:
+        """zipfile asks, and before Python 3.13 a mapping cannot say."""
+        return True
 
 
 def allocate_promptly(size: int) -> Array:

@@ -33,6 +33,7 @@ class Limits:
     subgraph_depth: int = 32
     loop_seconds: float | None = None
     cached_plans: int = 64
+    packed_file_bytes: int = 2**26
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():

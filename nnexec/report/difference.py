@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nnexec.graph import Array, Dialect, Lifetime, Model, OperandType, Operation
+from nnexec.ops.limits import Limits
 from nnexec.ops.reachability import reachable
 from nnexec.program.plan import RUNTIME
 from nnexec.report.summary import drivers_by_place
@@ -34,7 +35,7 @@ class Difference:
     accumulated: Error
 
 
-def _error(pairs: Sequence[tuple[Array, Array]]) -> Error:
+def error_of(pairs: Sequence[tuple[Array, Array]]) -> Error:
     """NaNs are all alike. One for a number, or another string or shape, is infinitely wrong."""
     differing, largest = 0, 0.0
     for ours, theirs in pairs:
@@ -85,7 +86,10 @@ def _isolated(model: Model, values: Mapping[int, Array]) -> tuple[Model, list[Ar
 
 
 def differences(
-    model: Model, arrays: Sequence[Array | None], drivers: Sequence[str]
+    model: Model,
+    arrays: Sequence[Array | None],
+    drivers: Sequence[str],
+    limits: Limits | None = None,
 ) -> list[Difference]:
     """For each operation of the main subgraph. The reference runs what `drivers` do not claim."""
     main = model.main
@@ -98,19 +102,21 @@ def differences(
     def by_operand(results: Sequence[Array]) -> dict[int, Array]:
         return dict(zip(written, results[len(main.outputs) :], strict=True))
 
-    expected = by_operand(compile(model, drivers=[REFERENCE], keep=written).run(*arrays))
-    compiled = compile(model, drivers=chosen, keep=written)
+    expected = by_operand(
+        compile(model, drivers=[REFERENCE], keep=written, limits=limits).run(*arrays)
+    )
+    compiled = compile(model, drivers=chosen, keep=written, limits=limits)
     accumulated = by_operand(compiled.run(*arrays))
     # Unlike `steps`, a profile has the steps that had to wait for shapes.
     ran = [step for step, _ in compiled.profile(*arrays, repeats=1)]
     takers = drivers_by_place(each for each in compiled.steps if each.driver == RUNTIME)
     takers |= drivers_by_place(ran)
     apart, cut = _isolated(model, expected)
-    own = by_operand(compile(apart, drivers=chosen, keep=written).run(*arrays, *cut))
+    own = by_operand(compile(apart, drivers=chosen, keep=written, limits=limits).run(*arrays, *cut))
 
     def compare(position: int, operation: Operation) -> Difference:
         results = [index for index in operation.outputs if index in expected]
-        errors = (_error([(run[k], expected[k]) for k in results]) for run in (own, accumulated))
+        errors = (error_of([(run[k], expected[k]) for k in results]) for run in (own, accumulated))
         elements = sum(expected[index].size for index in results)
         return Difference(position, operation.type, takers.get((0, position)), elements, *errors)
 

@@ -7,6 +7,7 @@ from os.path import basename
 from nnexec.errors import UnsupportedError
 from nnexec.graph import Model
 from nnexec.memory.placement import peak_live_bytes
+from nnexec.ops.limits import Limits
 from nnexec.program.layout import Layout
 from nnexec.program.plan import Step
 from nnexec.report.dot import GREY, PALETTE, attributes, digraph
@@ -65,9 +66,9 @@ def _chart(layout: Layout, name: str, base: float) -> Iterator[str]:
     yield _text(f"{name}_key", key, width / 2, base - 34)
 
 
-def arena_picture(model: Model, drivers: Sequence[str] | None = None) -> str:
+def arena_picture(model: Model, drivers: Sequence[str] | None, limits: Limits) -> str:
     """A chart for each plan that can be made before a run."""
-    executables = plan_entry_points(model, Settings(drivers=drivers)).executables
+    executables = plan_entry_points(model, Settings(drivers=drivers, limits=limits)).executables
     plans = [each.layout for each in dict.fromkeys(executables) if each.layout and each.arena_bytes]
     if not plans:
         raise UnsupportedError(f"{model.name}: none of its memory is planned before it runs")

@@ -6,6 +6,7 @@ from os.path import basename
 
 from nnexec.graph import Lifetime, Model
 from nnexec.ops.definitions.control import CASE
+from nnexec.ops.limits import Limits
 from nnexec.ops.reachability import reachable
 from nnexec.program.plan import RUNTIME
 from nnexec.report.dot import GREY, PALETTE, attributes, block, digraph
@@ -139,8 +140,8 @@ def _slice_looks(model: Model, cut: Slice) -> dict[Place, Look]:
     }
 
 
-def by_driver(model: Model, drivers: Sequence[str] | None = None) -> str:
-    summary = summarize(model, drivers)
+def by_driver(model: Model, drivers: Sequence[str] | None, limits: Limits) -> str:
+    summary = summarize(model, drivers, limits)
     colours = dict(zip(["native", "reference", "hexagon"], PALETTE, strict=False))
     spare = cycle(PALETTE[len(colours) :])
     colours[RUNTIME] = GREY

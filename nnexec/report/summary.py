@@ -2,14 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from nnexec.drivers import registry
 from nnexec.drivers.protocol import Driver
 from nnexec.errors import UnsupportedError
-from nnexec.graph import DeclaredShape, Dialect, Lifetime, Model, Operation, Subgraph
+from nnexec.graph import DeclaredShape, Dialect, Lifetime, Model, Operation, SignatureDef, Subgraph
 from nnexec.ops.definitions.control import COMPOSITE, COMPOSITE_PARAMETERS
 from nnexec.ops.definitions.randomness import RANDOM, generator_of
+from nnexec.ops.limits import Limits
 from nnexec.ops.node import AnyNode
 from nnexec.program.plan import Step
 from nnexec.runtime import compile
@@ -52,12 +53,23 @@ class OperationSummary:
 
 
 @dataclass(frozen=True)
+class SignatureSummary:
+    """Its tensors have the names that it gives them."""
+
+    name: str
+    subgraph: int
+    inputs: list[TensorSummary]
+    outputs: list[TensorSummary]
+
+
+@dataclass(frozen=True)
 class Summary:
     """If the drivers cannot run the model, `unsupported` says why, and there is no arena."""
 
     model: str
     inputs: list[TensorSummary]
     outputs: list[TensorSummary]
+    signatures: list[SignatureSummary]
     operations: list[OperationSummary]
     macs: int
     min_level: Level
@@ -96,6 +108,14 @@ def _tensor(outline: Outline, index: int) -> TensorSummary:
     return TensorSummary(index, operand.name, label, shape, scales, operand.zero_point, axis, block)
 
 
+def _signature(name: str, entry: SignatureDef, outline: Outline) -> SignatureSummary:
+    inputs, outputs = (
+        [replace(_tensor(outline, index), name=key) for key, index in named.items()]
+        for named in (entry.inputs, entry.outputs)
+    )
+    return SignatureSummary(name, entry.subgraph, inputs, outputs)
+
+
 def _input_shapes(outline: Outline, position: int, dialect: Dialect) -> list[DeclaredShape]:
     """Those of its tensors, less a file's options and a random operator's generator."""
     operands = outline.subgraph.operands
@@ -127,17 +147,18 @@ def _refusals(
     return reasons
 
 
-def summarize(model: Model, drivers: Sequence[str] | None = None) -> Summary:
+def summarize(
+    model: Model, drivers: Sequence[str] | None = None, limits: Limits | None = None
+) -> Summary:
     """Shapes and MACs are those at the declared input shapes, with each subgraph run once."""
     found = survey(model)
     named = registry.choose(drivers) if drivers else []
     try:
-        compiled = compile(model, drivers=drivers)
-        takers, arena_bytes, unsupported = (
-            drivers_by_place(compiled.steps),
-            compiled.arena_bytes,
-            None,
-        )
+        compiled = compile(model, drivers=drivers, limits=limits)
+        others = (name for name, each in model.signatures.items() if each.subgraph)
+        entries = map(compiled._entry_point, [None, *others])
+        takers = drivers_by_place(step for entry in entries for step in entry.steps)
+        arena_bytes, unsupported = compiled.arena_bytes, None
     except UnsupportedError as error:
         takers, arena_bytes, unsupported = {}, None, str(error).removeprefix(f"{model.name}: ")
     operations = []
@@ -168,9 +189,12 @@ def summarize(model: Model, drivers: Sequence[str] | None = None) -> Summary:
     )
     reachable = set(found.reachable())
     macs = sum(each.macs for each in operations if each.subgraph in reachable)
-    return Summary(
-        model.name, inputs, outputs, operations, macs, min_level(model), arena_bytes, unsupported
-    )
+    signatures = [
+        _signature(name, each, found.outlines[each.subgraph])
+        for name, each in model.signatures.items()
+    ]
+    figures = macs, min_level(model), arena_bytes, unsupported
+    return Summary(model.name, inputs, outputs, signatures, operations, *figures)
 
 
 def macs_by_place(model: Model) -> dict[Place, int]:

@@ -10,14 +10,9 @@ from nnexec.errors import ModelError, NnexecError, naming
 from nnexec.graph import Array, SignatureDef
 from nnexec.ops.limits import Limits, check_counts
 from nnexec.tflite.flatbuffer import File, Table
+from nnexec.tflite.identifiers import HEAD_BYTES, check_identifier
 
 _SCHEMA_VERSION = 3
-_LOOKALIKES = {
-    b"version https://git-lfs": "it is a Git LFS pointer; `git lfs pull` fetches the model",
-    b"\x08": "it looks like a protocol buffer, such as ONNX or a SavedModel; convert it to .tflite",
-    b"PK\x03\x04": "it is a zip archive; unpack it",
-    b"\x1f\x8b": "it is a gzip archive; unpack it",
-}
 
 
 @contextmanager
@@ -43,7 +38,7 @@ def buffer_data(buffer: Table) -> Array | None:
 
 class Outline:
     def __init__(self, content: bytes | mmap, limits: Limits) -> None:
-        _check_identifier(content[:64])
+        check_identifier(content[:HEAD_BYTES])
         self.file = File(content)
         self.root = root = self.file.root()
         if root.version != _SCHEMA_VERSION:
@@ -69,14 +64,6 @@ class Outline:
             for index in order:
                 if buffer_data(self.root.item("buffers", index)) is not None:
                     break
-
-
-def _check_identifier(content: bytes) -> None:
-    if not content:
-        raise ModelError("the file is empty")
-    if content[4:8] != b"TFL3":
-        hints = (hint for start, hint in _LOOKALIKES.items() if content.startswith(start))
-        raise ModelError(f"not a .tflite file: {next(hints, 'it lacks the TFL3 identifier')}")
 
 
 def _read_signature(stored: Table, tensor_counts: list[int]) -> tuple[str, SignatureDef]:

@@ -7,6 +7,7 @@ import nnexec.tflite.custom_operators  # noqa: F401, which registers their entri
 from nnexec.graph import Model, Subgraph
 from nnexec.graph.model import Source
 from nnexec.ops.limits import DEFAULT_LIMITS, Limits
+from nnexec.tflite.file_model import FileModel
 from nnexec.tflite.flatbuffer import Table
 from nnexec.tflite.operators import operator_name, read_operator, unknown_versions
 from nnexec.tflite.outline import Outline, reading
@@ -28,7 +29,9 @@ def read_model(name: str, source: Source, limits: Limits = DEFAULT_LIMITS) -> Mo
         if newer := "; ".join(unknown_versions(codes)):
             message = f"{name}: it has operators newer than those that nnexec knows: {newer}"
             warnings.warn(message, stacklevel=4)
-        return retyped(Model(name, subgraphs, signatures=signatures))._made_from(source)
+        model = retyped(FileModel(name, subgraphs, signatures=signatures))
+        vars(model)["_limits"] = limits
+        return model._made_from(source)
 
 
 def _read_subgraph(

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 _STRUCTURE = """
 Model version:u32 operator_codes:[OperatorCode] subgraphs:[SubGraph] ~description:bytes
-    buffers:[Buffer] ~metadata_buffer:[i32] ~metadata:[Metadata] signature_defs:[SignatureDef]
+    buffers:[Buffer] ~metadata_buffer:[i32] metadata:[Metadata] signature_defs:[SignatureDef]
     ~external_buffer_groups:[ExternalBufferGroup] ~external_buffers:[ExternalBuffer]
 OperatorCode deprecated_builtin_code:i8 custom_code:bytes version:i32=1 builtin_code:i32
 SubGraph tensors:[Tensor] inputs:[i32] outputs:[i32] operators:[Operator] name:bytes
@@ -38,6 +38,28 @@ Uint16Vector values:[u16]
 Uint8Vector values:[u8]
 SignatureDef inputs:[TensorMap] outputs:[TensorMap] signature_key:bytes _ subgraph_index:u32
 TensorMap name:bytes tensor_index:u32
+Metadata name:bytes buffer:u32
+"""
+# These two are schemas of their own. Only their fields that are read have names here.
+_TFLITE_METADATA = """
+ModelMetadata name:bytes description:bytes version:bytes subgraph_metadata:[SubGraphMetadata]
+    author:bytes license:bytes
+SubGraphMetadata _ _ input_tensor_metadata:[TensorMetadata] output_tensor_metadata:[TensorMetadata]
+TensorMetadata name:bytes description:bytes _ content:Content process_units:[ProcessUnit] _
+    associated_files:[AssociatedFile]
+Content content_properties_type:u8 content_properties:union
+BoundingBoxProperties index:[u32] type:i8 coordinate_type:i8
+AudioProperties sample_rate:u32 channels:u32
+ProcessUnit options_type:u8 options:union
+NormalizationOptions mean:[f32] std:[f32]
+AssociatedFile name:bytes _ type:i8
+"""
+_LITERTLM = """
+LiteRTLMMetaData _ section_metadata:SectionMetadata
+SectionMetadata objects:[SectionObject]
+SectionObject items:[KeyValuePair] begin_offset:u64 end_offset:u64 data_type:u8
+KeyValuePair key:bytes value_type:u8 value:union
+StringValue value:bytes
 """
 _OPTIONS = """
 Conv2DOptions=1 padding:i8 stride_w:i32 stride_h:i32 fused_activation_function:i8
@@ -168,6 +190,11 @@ def tables() -> dict[str, Layout]:
     return _STRUCTURE_LAYOUTS | options
 
 
+@cache
+def _all_tables() -> dict[str, Layout]:
+    return tables() | _layouts(_TFLITE_METADATA) | _layouts(_LITERTLM)
+
+
 def layout(table: str) -> Layout:
     """A warm start wants no options, and so does not parse them."""
-    return _STRUCTURE_LAYOUTS.get(table) or tables()[table]
+    return _STRUCTURE_LAYOUTS.get(table) or _all_tables()[table]

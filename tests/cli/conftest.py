@@ -1,12 +1,14 @@
 """Runs the command in this process, inside an empty folder."""
 
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from nnexec.cli import main
-from tests.support.writer import Tensor, write
+from tests.support.containers import described
+from tests.support.writer import Graph, Tensor, write_graphs
 
 
 class Command:
@@ -22,6 +24,15 @@ class Command:
     def rows(self, *arguments):
         """The words of each row below the headings."""
         return [line.split() for line in self.prints(*arguments).splitlines()[1:]]
+
+    def warns(self, *arguments):
+        """The rows of a command that must succeed with one warning, and that warning."""
+        with warnings.catch_warnings():
+            warnings.simplefilter("default")
+            status, (out, err) = main(list(map(str, arguments))), self._capsys.readouterr()
+        (line,) = err.splitlines()
+        assert (status, line[:17]) == (0, "nnexec: warning: ")
+        return [line.split() for line in out.splitlines()[1:]], line[17:]
 
     def refuses(self, *arguments):
         """The message of a command that must fail with one line."""
@@ -43,8 +54,10 @@ def cli(capsys, monkeypatch, tmp_path):
 def echo(cli):
     """Writes a model whose outputs are its inputs, to show what the command fed it."""
 
-    def write_model(*tensors):
-        Path("echo.tflite").write_bytes(write(inputs=tensors, outputs=tensors))
+    def write_model(*tensors, **metadata):
+        graph = Graph(inputs=tensors, outputs=tensors)
+        content = described(graph, **metadata) if metadata else write_graphs(graph)
+        Path("echo.tflite").write_bytes(content)
         return "echo.tflite"
 
     return write_model

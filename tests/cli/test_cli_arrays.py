@@ -102,3 +102,18 @@ def test_replacing_an_output_keeps_its_link_and_permissions(cli, classify):
 
 def test_the_output_must_be_an_npz(cli, classify):
     assert "does not end in .npz" in cli.refuses(*classify, "--output", "echo.tflite")
+
+
+def test_no_name_leads_out_of_the_archive(fed, echo):
+    names = ["../../a", "/etc/b", "c/../d", "..\\e", "C:\\f", "_etc_b", "g/h", "i..j/k", "l:0/m"]
+    keys = [".._.._a", "_etc_b_1", "c_.._d", ".._e", "C:_f", "_etc_b", "g/h", "i..j/k", "l:0/m"]
+    np.savez("in.npz", *np.zeros((len(names), 1), np.float32))
+    assert list(fed(echo(*(Tensor((1,), name=name) for name in names)), "in.npz")) == keys
+
+
+def test_a_signature_s_names_do_for_the_main_subgraph(fed, shared):
+    model, given = (
+        shared / f"models/modern/bert.{k}" for k in ("f32.tflite", "serving_default.npz")
+    )
+    plain, signed = fed(model, given), fed(model, given, "--signature", "serving_default")
+    np.testing.assert_equal([*plain.values()], [*signed.values()])

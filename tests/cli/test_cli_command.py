@@ -5,9 +5,11 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import nnexec
+from tests.support.writer import Operator, Tensor, write
 
 DIGITS = Path(__file__).parents[2] / "examples" / "digits.tflite"
 
@@ -38,7 +40,7 @@ def test_the_module_exits_with_the_status(tmp_path):
 
 
 def test_slow_imports_wait_until_they_are_used():
-    slow = {"rich", "PIL", "nnexec.conformance"}
+    slow = {"rich", "PIL", "soundfile", "nnexec.conformance"}
     result = python("-c", f"import sys, nnexec.cli; print({slow} & sys.modules.keys())")
     assert result.stdout == "set()\n"
 
@@ -100,3 +102,48 @@ def test_running_out_of_memory(refusal, monkeypatch):
 
     monkeypatch.setattr(nnexec, "compile", exhaust)
     assert refusal(DIGITS) == "out of memory"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "run net in.npy",
+        "bench net --runs 1",
+        "diff net in.npy --driver native",
+        "graph net -o a.dot --memory",
+        "export net --output out --name net",
+    ],
+)
+def test_a_limit_can_be_raised_or_lowered(cli, line):
+    if line.startswith("export") and sys.platform != "linux":
+        pytest.skip("exporting needs Linux")
+    Path("net").write_bytes(write(Operator("NEG", [Tensor((300,))], [Tensor((300,))])))
+    np.save("in.npy", np.ones(300, np.float32))
+    message = cli.refuses(*line.split(), "--limit", "tensor_bytes=1k")
+    assert message.endswith(
+        "1024 bytes (Limits.tensor_bytes); raise it with --limit tensor_bytes=N"
+    )
+    cli.prints(*line.split(), "--limit", "tensor_bytes=2K", "--limit", "loop_seconds=inf")
+
+
+def test_a_limit_past_its_default(cli):
+    shape = (1,) * 17
+    Path("net").write_bytes(write(Operator("NEG", [Tensor(shape)], [Tensor(shape)])))
+    assert "--limit rank=N" in cli.refuses("bench", "net", "--runs", 1)
+    assert "cannot run" in cli.prints("inspect", "net")
+    assert "p50" in cli.prints("bench", "net", "--runs", 1, "--limit", "rank=17")
+    assert "cannot run" not in cli.prints("inspect", "net", "--limit", "rank=17")
+
+
+@pytest.mark.parametrize(
+    ("limit", "cause"),
+    [
+        ("size=1", "'size' is not one of tensor_bytes, "),
+        ("rank", "does not end in a number"),
+        ("operands=1.5G", "does not end in a number"),
+        ("rank=33", "rank must be a whole number from 1 to 32"),
+        ("loop_seconds=nan", "loop_seconds must be"),
+    ],
+)
+def test_a_bad_limit(refusal, limit, cause):
+    assert cause in refusal(DIGITS, "--limit", limit)

@@ -1,5 +1,7 @@
 """What reaches the model when the input is a picture."""
 
+import struct
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -39,6 +41,43 @@ def test_what_is_transparent_is_white(seen):
     ink[..., 3] = GREYS
     assert seen(Image.fromarray(ink), GREY_INPUT) == [255, 204, 0]
     assert seen(Image.fromarray(GREYS).convert("P"), GREY_INPUT, transparency=0) == [255, 51, 255]
+
+
+def test_what_is_transparent_at_16_bits_is_white(seen, echo, fed):
+    deep = Image.fromarray(GREYS * np.uint16(257))
+    assert seen(deep, GREY_INPUT, transparency=51 * 257) == [0, 255, 255]
+
+    def chunk(kind, data):
+        return (
+            struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+        )
+
+    pixels = np.array([0, 0x3301, 0x6602], ">u2").repeat(3)  # Pillow writes no RGB so deep
+    chunks = [
+        chunk(b"IHDR", struct.pack(">IIBBBBB", 3, 1, 16, 2, 0, 0, 0)),
+        chunk(b"tRNS", pixels[3:6].tobytes()),
+        chunk(b"IDAT", zlib.compress(b"\0" + pixels.tobytes())),
+        chunk(b"IEND", b""),
+    ]
+    Path("rgb.png").write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(chunks))
+    assert fed(echo(GREY_INPUT), "rgb.png")["t0"].ravel().tolist() == [0, 255, 0x66]
+
+
+def test_channels_may_come_first(seen):
+    image = Image.fromarray(np.arange(24, dtype=np.uint8).reshape(2, 4, 3))
+    expected = (
+        (np.moveaxis(np.asarray(image), -1, 0) - np.reshape([1, 2, 4], (3, 1, 1))).ravel().tolist()
+    )
+    assert seen(image, Tensor((1, 3, 2, 4)), "--mean", "1,2,4") == expected
+    assert seen(Image.fromarray(GREYS[:, :2]), Tensor((1, 1, 1, 2))) == [0, 51]
+
+
+@pytest.mark.parametrize("declared", [(1, -1, -1, 3), (-1, 3, -1, -1)])
+def test_a_free_height_and_width_take_the_picture_s(echo, fed, declared):
+    Image.new("RGB", (5, 4)).save("picture.png")
+    tensor = Tensor(tuple(map(abs, declared)), shape_signature=declared)
+    shape = fed(echo(tensor), "picture.png")["t0"].shape
+    assert shape == ((1, 4, 5, 3) if declared[-1] == 3 else (1, 3, 4, 5))
 
 
 def test_exif_orientation_is_applied(seen):

@@ -57,3 +57,19 @@ def test_a_file_that_could_mislead_is_refused(cli, labelled, content, cause):
 def test_labels_stay_text(cli, labelled):
     rows = cli.rows(*labelled("[/b]:cat:\n\x1b[31mred\na\u2028猫\n".encode()))
     assert [row[2] for row in rows] == [r"\x1b[31mred", r"a\u2028猫", "[/b]:cat:"]
+
+
+@pytest.mark.parametrize("content", [b"2 bee\n3 cat\n1 ant\n", b"3,cat\r\n\r\n1,ant\r\n2,bee"])
+def test_rows_that_are_numbered_from_one_may_come_in_any_order(cli, labelled, content):
+    assert [row[2:] for row in cli.rows(*labelled(content))] == [["bee"], ["cat"], ["ant"]]
+
+
+def test_in_order_their_numbers_may_belong_to_the_labels(cli, labelled):
+    assert cli.rows(*labelled(b"1 star\n2 stars\n3 stars\n"))[0][2:] == ["2", "stars"]
+
+
+@pytest.mark.parametrize("content", [b"0 ant\n3 bee\n1 cat\n", b"1 ant\n3 bee\n3 cat\n"])
+def test_numbers_with_gaps_or_repeats_get_a_warning(cli, labelled, content):
+    rows, warning = cli.warns(*labelled(content))
+    assert rows[0][2:] == ["3", "bee"]
+    assert warning.startswith("labels.txt: its numbers are not one for each class")

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import sys
+from itertools import pairwise
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -62,6 +64,50 @@ def test_inspect_lists_ends_operations_level_and_arena(cli, model):
         "because of operation 1: it is HARD_SWISH",
         "arena 256 bytes",
     ]
+
+
+def test_inspect_starts_with_a_summary_of_every_signature(cli, shared):
+    path = shared / "models/modern/smollm.dyn8.tflite"
+    found = json.loads(cli.prints("inspect", path, "--json"))
+    whole, brief = (cli.prints("inspect", path, option) for option in ("--all", "--summary"))
+    operators, signatures, _ = (each.splitlines()[1:] for each in brief.split("\n\n"))
+    assert whole == cli.prints("inspect", path)
+    assert whole.startswith(brief.rpartition("\n\n")[0])
+    assert len(brief.splitlines()) < 60 < len(found["operations"]) < len(whole.splitlines())
+
+    rows = [row.replace("composite ", "composite:").split() for row in operators]
+    assert {row[1] for row in rows} == {"native"}
+    counts = {row[0]: int(row[2]) for row in rows}
+    assert (next(iter(counts)), sum(counts.values())) == (
+        "FULLY_CONNECTED",
+        len(found["operations"]),
+    )
+    composites = [each for each in found["operations"] if each["composite"]]
+    assert counts["composite:odml.rms_norm"] == len(composites)
+
+    assert [each["name"] for each in found["signatures"]] == ["prefill_8", "decode"]
+    (logits,) = (each for each in found["signatures"][1]["outputs"] if each["name"] == "logits")
+    shape = "x".join(map(str, logits["shape"]))
+    assert ["decode", "output", "logits", "float32", shape] in map(str.split, signatures)
+
+
+def test_the_summary_stays_short_for_many_inputs(cli):
+    names = [f"layer{k}.key" for k in range(40)] + list("abcdefghijklmnopqrst")
+    tensors = [Tensor((2,), name=name) for name in names]
+    rows = cli.rows(
+        "inspect", save(inputs=tensors, outputs=tensors[:2], signature="go"), "--summary"
+    )
+    assert ["go", "input", "layer*.key", "(40)", "float32", "2"] in rows
+    assert ["go", "input", "and", "13", "more"] in rows
+    assert ["go", "output", "layer1.key", "float32", "2"] in rows
+
+
+def test_a_terminal_is_spared_a_long_list(cli, monkeypatch):
+    tensors = [Tensor((2,)) for _ in range(202)]
+    model = save(*(Operator("NEG", [x], [y]) for x, y in pairwise(tensors)))
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert "201; --all lists them" in cli.prints("inspect", model)
+    assert cli.prints("inspect", model, "--all").count("NEG") > 201
 
 
 def test_inspect_as_json_says_why_a_named_driver_refused(cli, model):

@@ -64,3 +64,11 @@ def test_the_arithmetic_can_be_chosen(cli, fed, options, expected):
     np.save("in.npy", np.int8([[7]]))
     assert fed("layer.tflite", "in.npy", *options)["y"].item() == expected
     assert "p50" in cli.prints("bench", "layer.tflite", "--runs", 1, *options)
+
+
+def test_a_complex_output_has_both_parts(cli, echo):
+    np.save("in.npy", np.complex64([1 + 2j, 3 - 6j]))
+    assert cli.rows("run", echo(Tensor((2,), np.complex64, name="z")), "in.npy") == [
+        ["z", "(real)", "complex64", "2", "1", "2", "3"],
+        ["z", "(imaginary)", "complex64", "2", "-6", "-2", "2"],
+    ]

@@ -75,6 +75,20 @@ def test_calibration_gives_the_same_ranges(family, tmp_path):
         assert_same([ours[name]], [expected], FLOAT_TOLERANCE, [name])
 
 
+def test_a_bundle_from_litert_lm_s_builder(tmp_path):
+    from litert_lm_builder import litertlm_builder as lm
+
+    builder, folder = lm.LitertLmFileBuilder(), HERE.parents[2] / "shared/models/modern"
+    kinds = {"smollm": lm.TfLiteModelType.PREFILL_DECODE, "vit": lm.TfLiteModelType.VISION_ENCODER}
+    for family, kind in kinds.items():
+        builder.add_tflite_model(str(folder / f"{family}.dyn8.tflite"), kind)
+    with (tmp_path / "both.litertlm").open("wb") as file:
+        builder.build(file, validate_metadata=False)
+    for family, kind in kinds.items():
+        model = nnexec.load(tmp_path / "both.litertlm", member=kind.value, mapped=True)
+        assert model._source.content[:] == (folder / f"{family}.dyn8.tflite").read_bytes()
+
+
 @pytest.fixture(scope="module")
 def features():
     samples = (librosa.load(RECORDING, sr=16000)[0] * 32767).astype(np.int16)

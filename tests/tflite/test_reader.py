@@ -60,7 +60,9 @@ def test_a_model_owns_its_bytes(content):
         (b"\x08\x07\x12\x07pytorch", "ONNX"),
         (b"PK\x03\x04\x14\0\0\0", "zip archive"),
         (b"\x1f\x8b\x08\0", "gzip archive"),
-        (b"<!DOCTYPE html>", "lacks the TFL3 identifier"),
+        (b"<!DOCTYPE html>", "a web page"),
+        (b"\xef\xbb\xbf" + b"\r\n" * 200 + b"<html>", "a web page"),
+        (b"some other text", "lacks the TFL3 identifier"),
     ],
 )
 def test_other_files_are_recognized(tmp_path, start, message):

@@ -17,7 +17,16 @@ from nnexec.tflite.codes import OPERATORS, VERSIONS, Details, TensorType
 from nnexec.tflite.flatbuffer import SCALARS, VECTORS, File, Table
 from nnexec.tflite.operators import BUILTINS, EMPTY_TABLE
 from nnexec.tflite.schema import tables
-from tests.support.writer import Operator, Tensor, constant, options_table, subbyte, write
+from tests.support.writer import (
+    Graph,
+    Operator,
+    Tensor,
+    constant,
+    options_table,
+    subbyte,
+    write,
+    write_graphs,
+)
 
 TABLES = tables()
 OTHER_SPEC = bytes(flexbuffers.Dumps({"spec": "other"}))
@@ -113,7 +122,9 @@ def test_loading_reads_every_other_field_that_has_an_effect(read):
         Operator("Mine", inputs, [Tensor((1,))]),
         Operator("SOFTMAX", inputs[3:], [Tensor((1,))], beta=1),
     )
-    nnexec.load(write(*operators, signature="main"))
+    content = write_graphs(Graph(*operators, signature="main"), metadata=bytes(8))
+    with pytest.warns(nnexec.MetadataWarning, match="M001"):
+        assert nnexec.load(content).metadata is None
     expected = {pair for name in TABLES if not TABLES[name].union for pair in effective(name)}
     second_union = {("Operator", "builtin_options_2"), ("Operator", "builtin_options_2_type")}
     assert read - effective("SoftmaxOptions") == expected - second_union

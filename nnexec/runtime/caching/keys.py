@@ -55,7 +55,8 @@ def recognize(model: Model, folder: Folder) -> str:
     if not (source and source.stamp and len(source.content) >= _BYTES_WORTH_A_STAMP):
         return digest_of(model)
     key = repr(source.stamp)
-    name = f"{xxh3_128_hexdigest(repr(source.stamp[:2]).encode())}.stamp"  # one for each inode
+    place = source.stamp[:2] + source.stamp[5:]  # the inode, and the position within a bundle
+    name = f"{xxh3_128_hexdigest(repr(place).encode())}.stamp"
     if known := folder.read(name, key):
         return str(known, "ascii")
     digest = digest_of(model)
