@@ -82,8 +82,8 @@ def test_inspect_starts_with_a_summary_of_every_signature(cli, shared):
         "FULLY_CONNECTED",
         len(found["operations"]),
     )
-    composites = [each for each in found["operations"] if each["composite"]]
-    assert counts["composite:odml.rms_norm"] == len(composites)
+    composites = [each["composite"]["name"] for each in found["operations"] if each["composite"]]
+    assert counts["composite:odml.rms_norm"] == composites.count("odml.rms_norm")
 
     assert [each["name"] for each in found["signatures"]] == ["prefill_8", "decode"]
     (logits,) = (each for each in found["signatures"][1]["outputs"] if each["name"] == "logits")

@@ -14,6 +14,7 @@ import pytest
 import nnexec
 from tests.released import vectors
 from tests.released.compatibility import missing_keys
+from tests.support.containers import zipped
 from tests.support.writer import Operator, Tensor, write
 
 RUN, BENCH = "run digits.tflite digit.png", "bench digits.tflite --runs 1"
@@ -44,6 +45,11 @@ LINES = {
     ],
     "conform . cases.jsonl": [],
     "drivers": [],
+    f"{RUN} --limit tensor_bytes=4G --min-score 0.5 --sample-rate 16000": [],
+    "run colour.tflite digit.png --draw a.png": [],
+    f"{BENCH} digit.png": ["--shape 1,8,8,1", "--race", *PIXELS],
+    "bench colour.tflite --runs 1 --carry t0=t1": [],
+    "inspect colour.task --member colour": ["--summary", "--all"],
 }
 if sys.platform == "linux":
     LINES["export digits.tflite --output out --name digits"] = [
@@ -114,6 +120,27 @@ INSPECT_KEYS = {
 ERROR_KEYS = {"differing": int, "largest": NUMBER}
 DIFFERENCE_KEYS = {"index": int, "type": str, "driver": str, "elements": int}
 DIFFERENCE_KEYS |= {"own": ERROR_KEYS, "accumulated": ERROR_KEYS}
+AGREEMENT_KEYS = {"agree": bool, "elements": int, "relative": NUMBER, **ERROR_KEYS}
+RACE_KEYS = {
+    "version": str,
+    "latency_ms": BENCH_KEYS["latency_ms"],
+    "peak_memory_bytes": int,
+    "ratio": NUMBER,
+    "reference": AGREEMENT_KEYS,
+    "default": AGREEMENT_KEYS,
+    "reference_fault": NULL,
+    "outputs_agree": bool,
+}
+SIGNATURE_KEYS = {"name": str, "subgraph": int, "inputs": [TENSOR_KEYS], "outputs": [TENSOR_KEYS]}
+END_KEYS = {
+    **dict.fromkeys(["name", "description", "content"], str),
+    **dict.fromkeys(["sample_rate", "channels", "labels"], int),
+    **{"mean": list, "std": list, "box_format": dict | None},
+}
+METADATA_KEYS = {
+    **dict.fromkeys(["name", "description", "version", "author", "license"], str),
+    **{"inputs": [END_KEYS], "outputs": [END_KEYS], "files": dict},
+}
 KEYS = {
     BENCH: BENCH_KEYS,
     f"{BENCH} --profile": BENCH_KEYS | {"steps": [STEP_KEYS]},
@@ -121,6 +148,10 @@ KEYS = {
     "inspect digits.tflite": INSPECT_KEYS,
     "inspect colour.tflite": {"min_level": int},
     "inspect digits.tflite --driver hexagon": {"arena_bytes": NULL, "unsupported": str},
+    f"{BENCH} digit.png": {"peak_memory_bytes": int, "litert": NULL, "notes": list},
+    f"{BENCH} --race": {"litert": RACE_KEYS},
+    "inspect digits.tflite --all": {"signatures": [SIGNATURE_KEYS], "metadata": NULL},
+    "inspect colour.task": {"metadata": METADATA_KEYS},
     f"{DIFF} --driver native": {"first": NULL, "operations": [DIFFERENCE_KEYS]},
 }
 
@@ -134,6 +165,7 @@ def command(folder, monkeypatch, capsys):
     """Runs `python -m nnexec` in this process, and returns what it printed."""
     Path("cases.jsonl").write_text(vectors.PASSING)
     Path("colour.tflite").write_bytes(one_operator("RELU"))
+    Path("colour.task").write_bytes(zipped({"colour": zipped({"a": b""}, one_operator("RELU"))}))
 
     def run(line, status=0):
         monkeypatch.setattr(sys, "argv", ["nnexec", *shlex.split(line)])

@@ -10,12 +10,15 @@ from nnexec import conformance, litert, slicing
 from nnexec.drivers.hexagon import node_graphs
 from tests.released import vectors
 from tests.released.compatibility import breaks
+from tests.support.containers import about, described
+from tests.support.writer import Graph, Tensor
 
 # A class has arguments here only if the docs have users call it.
 MODULES = {
     "nnexec": """
         load(source, *, limits=None)
         load(source, *, limits=None, mapped=False)
+        load(source, *, member=None)
         compile(model, *, threads=1, drivers=None, keep=(), without=(), arithmetic="litert",
                 limits=None, carry=())
         compile(model, *, cache=None)
@@ -24,6 +27,8 @@ MODULES = {
         Model Compilation Context
         Limits(*, tensor_bytes=2**31 - 1, arena_bytes=2**33, operands=524_288, operations=262_144,
                rank=16, subgraph_depth=32, loop_seconds=None, cached_plans=64)
+        Limits(*, packed_file_bytes=2**26)
+        MetadataWarning
         NnexecError ModelError UnsupportedError InputError StateError ExecutionError
         OutputSizeError DeadlineError ResultCode OverflowWarning DriverWarning CacheWarning
         Execution(compilation, inputs, outputs, *, timeout=None, loop_timeout=None)
@@ -64,7 +69,13 @@ MODULES = {
         load_delegate(library, options=None)
         Delegate(library, options=None)
         OpResolverType
-        install()""",
+        install()
+        CompiledModel TensorBuffer CpuKernelMode HardwareAccelerator Environment
+        Options(hardware_accelerators=1, cpu_options=None, gpu_options=None,
+                qualcomm_options=None, intel_openvino_options=None)
+        CpuOptions(num_threads=0, kernel_mode=None, enable_ynnpack=False, xnnpack_flags=None,
+                   xnnpack_weight_cache_path="")
+        EnvironmentOptions GpuOptions QualcommOptions IntelOpenVinoOptions""",
 }
 _RUN = "run(*arrays, out=None, signature=None, **named) reset()"
 _RUN += " carried get_carried(name) set_carried(name, value)"
@@ -125,6 +136,29 @@ MEMBERS = {
     "Interpreter": _INTERPRETER,
     "InterpreterWithCustomOps": _INTERPRETER,
     "SignatureRunner": "__call__(**inputs) get_input_details() get_output_details()",
+    "CompiledModel": """
+        from_file(model_path, hardware_accel=None, environment=None, options=None)
+        from_buffer(model_data, hardware_accel=None, environment=None, options=None)
+        close() environment is_fully_accelerated()
+        get_num_signatures() get_signature_list() get_signature_by_index(index)
+        get_signature_index(key)
+        get_input_tensor_details(signature_key) get_output_tensor_details(signature_key)
+        get_input_buffer_requirements(input_index, signature_index=0)
+        get_output_buffer_requirements(output_index, signature_index=0)
+        create_input_buffer_by_name(signature_key, input_name)
+        create_output_buffer_by_name(signature_key, output_name)
+        create_input_buffers(signature_index) create_output_buffers(signature_index)
+        resize_input_tensor(input_index, dims, signature_index=0, strict=True)
+        resize_input_tensor_by_name(signature_key, input_name, dims, strict=True)
+        run_by_index(signature_index, input_buffers, output_buffers)
+        run_by_name(signature_key, input_map, output_map)""",
+    "TensorBuffer": """
+        create_from_host_memory(data_array) write(data_array) read(num_elements, output_dtype)
+        get_tensor_details() destroy()""",
+    "described model": "metadata",
+    "metadata": "name description version author license inputs outputs files",
+    "tensor metadata": "name description content mean std sample_rate channels labels box_format",
+    "box format": "layout order in_pixels",
 }
 
 
@@ -172,14 +206,29 @@ def building():
     }
 
 
+def describing():
+    boxes, stated = Tensor((1, 4)), about(content="boxes", box=([], 1, 0))
+    model = nnexec.load(described(Graph(inputs=[boxes], outputs=[boxes]), outputs=[stated]))
+    return {
+        "described model": model,
+        "metadata": model.metadata,
+        "tensor metadata": model.metadata.outputs[0],
+        "box format": model.metadata.outputs[0].box_format,
+    }
+
+
 @pytest.fixture
 def objects(digits, folder):
     """One of each kind, made as a user would."""
     (folder / "cases.jsonl").write_text(vectors.FAILING)
     (case,) = conformance.read_cases("cases.jsonl")
     level, interpreter = nnexec.min_level(digits), litert.Interpreter("digits.tflite")
+    compiled = litert.CompiledModel.from_file("digits.tflite")
     return {
         **running(digits),
+        **describing(),
+        "CompiledModel": compiled,
+        "TensorBuffer": compiled.create_input_buffers(0)[0],
         **building(),
         "Level": level,
         "Reason": level.reasons[0],
@@ -205,6 +254,7 @@ def test_members(objects):
 def test_objects_are_of_their_public_classes(objects):
     homes = {"Reason": slicing, "Case": conformance, "Outcome": conformance}
     homes |= dict.fromkeys(["Interpreter", "InterpreterWithCustomOps", "SignatureRunner"], litert)
+    homes |= dict.fromkeys(["CompiledModel", "TensorBuffer"], litert)
     for kind in filter(lambda kind: kind[0].isupper(), objects):
         assert isinstance(objects[kind], getattr(homes.get(kind, nnexec), kind))
     assert isinstance(objects["Level"], int)
