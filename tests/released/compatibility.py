@@ -9,7 +9,7 @@ from inspect import Parameter
 
 import numpy as np
 
-from nnexec.litert import OpResolverType
+from nnexec.litert import HardwareAccelerator, OpResolverType
 
 _MEMBER = re.compile(r"(\w+)(?:\(((?:[^()]|\(\))*)\))?")
 _POSITIONAL = Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD
@@ -38,7 +38,8 @@ def _call_breaks(function, arguments):
     if not callable(function):
         yield "it cannot be called"
         return
-    model = eval(f"(lambda {arguments}: None)", {"np": np, "OpResolverType": OpResolverType})
+    names = {"np": np, "OpResolverType": OpResolverType, "HardwareAccelerator": HardwareAccelerator}
+    model = eval(f"(lambda {arguments}: None)", names)
     unmatched = _parameters(function)
     current = list(unmatched)
     for position, old in enumerate(_parameters(model)):

@@ -71,7 +71,7 @@ MODULES = {
         OpResolverType
         install()
         CompiledModel TensorBuffer CpuKernelMode HardwareAccelerator Environment
-        Options(hardware_accelerators=1, cpu_options=None, gpu_options=None,
+        Options(hardware_accelerators=HardwareAccelerator.CPU, cpu_options=None, gpu_options=None,
                 qualcomm_options=None, intel_openvino_options=None)
         CpuOptions(num_threads=0, kernel_mode=None, enable_ynnpack=False, xnnpack_flags=None,
                    xnnpack_weight_cache_path="")
