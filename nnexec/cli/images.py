@@ -1,8 +1,9 @@
 """Decodes a picture into upright, opaque 8-bit pixels, and resizes it for a model."""
 
 import warnings
+from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
@@ -11,6 +12,12 @@ from nnexec.errors import InputError
 from nnexec.graph import Array
 
 _FILTER = Image.Resampling.BICUBIC
+# Pillow brings these PNG pixels to 8 bits, but leaves the transparent colour as it was stored.
+_TO_8_BITS: dict[str, Callable[[Any], object]] = {
+    "L;2": lambda grey: grey * 85,
+    "L;4": lambda grey: grey * 17,
+    "RGB;16B": lambda colour: tuple(each >> 8 for each in colour),
+}
 
 
 class Picture(NamedTuple):
@@ -43,13 +50,13 @@ def _decode(path: Path) -> Image.Image:
         with warnings.catch_warnings(), path.open("rb") as file:
             warnings.simplefilter("ignore")  # Pillow warns of odd metadata and of large photos
             image = Image.open(file)
-            is_deep_rgb = any(tile[3] == "RGB;16B" for tile in image.tile or ())
+            stored_mode = str(image.tile[0][3]) if image.tile else ""
             ImageOps.exif_transpose(image, in_place=True)
             image.load()
     except UnidentifiedImageError:
         raise InputError("not an image that Pillow reads, nor named .npy, .npz or .wav") from None
-    if is_deep_rgb and "transparency" in image.info:  # Pillow reduces the pixels, but not this
-        image.info["transparency"] = tuple(each >> 8 for each in image.info["transparency"])
+    if stored_mode in _TO_8_BITS and "transparency" in image.info:
+        image.info["transparency"] = _TO_8_BITS[stored_mode](image.info["transparency"])
     return image
 
 

@@ -44,6 +44,12 @@ class Preprocessing:
             picture = resized(image, *_image_layout(operand, shape), self.crop)
         mean, std = self._normalization(end, picture.pixels.shape[-1])
         is_given = bool(self.mean or self.std)
+        if picture.is_channels_first and operand.dtype.kind == "f" and not (mean or std):
+            warnings.warn(
+                f"input {operand.name!r} gets pixels from 0 to 255, which few models from PyTorch "
+                "expect; give --mean and --std, or --std 1 if that is right",
+                stacklevel=1,
+            )
         if operand.dtype in _NARROW and not is_given and _spans_range(operand, mean, std):
             stored = _spread_over_range(picture.pixels, operand)
         else:

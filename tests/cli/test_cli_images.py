@@ -43,24 +43,31 @@ def test_what_is_transparent_is_white(seen):
     assert seen(Image.fromarray(GREYS).convert("P"), GREY_INPUT, transparency=0) == [255, 51, 255]
 
 
-def test_what_is_transparent_at_16_bits_is_white(seen, echo, fed):
+def test_what_is_transparent_at_16_bits_is_white(seen):
     deep = Image.fromarray(GREYS * np.uint16(257))
     assert seen(deep, GREY_INPUT, transparency=51 * 257) == [0, 255, 255]
 
-    def chunk(kind, data):
-        return (
-            struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
-        )
 
-    pixels = np.array([0, 0x3301, 0x6602], ">u2").repeat(3)  # Pillow writes no RGB so deep
+@pytest.mark.parametrize(
+    ("bits", "colour_type", "row", "transparent", "last"),
+    [
+        (2, 0, "18", "0001", 170),
+        (4, 0, "0360", "0003", 102),
+        (16, 2, "0000" * 3 + "3301" * 3 + "6602" * 3, "3301" * 3, 0x66),
+    ],
+)
+def test_so_it_is_at_depths_that_pillow_cannot_write(
+    echo, fed, bits, colour_type, row, transparent, last
+):
     chunks = [
-        chunk(b"IHDR", struct.pack(">IIBBBBB", 3, 1, 16, 2, 0, 0, 0)),
-        chunk(b"tRNS", pixels[3:6].tobytes()),
-        chunk(b"IDAT", zlib.compress(b"\0" + pixels.tobytes())),
-        chunk(b"IEND", b""),
+        b"IHDR" + struct.pack(">IIBBBBB", 3, 1, bits, colour_type, 0, 0, 0),
+        b"tRNS" + bytes.fromhex(transparent),
+        b"IDAT" + zlib.compress(b"\0" + bytes.fromhex(row)),
+        b"IEND",
     ]
-    Path("rgb.png").write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(chunks))
-    assert fed(echo(GREY_INPUT), "rgb.png")["t0"].ravel().tolist() == [0, 255, 0x66]
+    framed = [struct.pack(f">I{len(k)}sI", len(k) - 4, k, zlib.crc32(k)) for k in chunks]
+    Path("odd.png").write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(framed))
+    assert fed(echo(GREY_INPUT), "odd.png")["t0"].ravel().tolist() == [0, 255, last]
 
 
 def test_channels_may_come_first(seen):
@@ -69,14 +76,21 @@ def test_channels_may_come_first(seen):
         (np.moveaxis(np.asarray(image), -1, 0) - np.reshape([1, 2, 4], (3, 1, 1))).ravel().tolist()
     )
     assert seen(image, Tensor((1, 3, 2, 4)), "--mean", "1,2,4") == expected
-    assert seen(Image.fromarray(GREYS[:, :2]), Tensor((1, 1, 1, 2))) == [0, 51]
+    assert seen(Image.fromarray(GREYS[:, :2]), Tensor((1, 1, 1, 2)), "--std", "1") == [0, 51]
+
+
+def test_floats_with_channels_first_and_no_normalization_get_a_warning(cli, echo):
+    Image.new("RGB", (4, 2), (7, 7, 7)).save("picture.png")
+    (row,), warning = cli.warns("run", echo(Tensor((1, 3, 2, 4))), "picture.png")
+    assert row[-3:] == ["7", "7", "7"]
+    assert "input 't0' gets pixels from 0 to 255" in warning
 
 
 @pytest.mark.parametrize("declared", [(1, -1, -1, 3), (-1, 3, -1, -1)])
 def test_a_free_height_and_width_take_the_picture_s(echo, fed, declared):
     Image.new("RGB", (5, 4)).save("picture.png")
     tensor = Tensor(tuple(map(abs, declared)), shape_signature=declared)
-    shape = fed(echo(tensor), "picture.png")["t0"].shape
+    shape = fed(echo(tensor), "picture.png", "--std", "1")["t0"].shape
     assert shape == ((1, 4, 5, 3) if declared[-1] == 3 else (1, 3, 4, 5))
 
 

@@ -125,7 +125,7 @@ SHARES = [["0", "50.0%", "ant"], ["2", "37.5%", "[b]cat"], ["1", "12.5%", "bee"]
 )
 def test_classes_are_listed_and_drawn(cli, value, shape):
     line = giving(value, shape=shape, outputs=[about(labels="labels")])
-    assert cli.rows(*line, "--draw", "out.png", "--crop") == SHARES
+    assert cli.rows(*line, "--draw", "out.png", "--crop", "--std", "1") == SHARES
     with Image.open("out.png") as drawn:
         assert [drawn.getpixel((x, 120)) for x in (150, 350)] == [WHITE, WHITE]
         for y, number in (25, 2), (75, 1):
