@@ -34,6 +34,9 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "default"))
 # Hypothesis would also draw the literals of whichever modules a worker happens to have imported.
 providers._get_local_constants = lambda: providers._local_constants
 
+# On Python 3.10 LiteRT warns when imported, and tests check what their child processes print.
+os.environ.setdefault("PYTHONWARNINGS", "ignore:ai-edge-litert support for Python")
+
 if _EMULATED := os.environ.get("NNEXEC_EMULATED_ISA"):  # see tests/emulation/run_avxvnni.sh
     cpu.supported = lambda: [_EMULATED]
 
@@ -43,6 +46,17 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if is_hypothesis_test(getattr(item, "function", None)):
             item.add_marker(pytest.mark.filterwarnings("ignore::nnexec.OverflowWarning"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """Hypothesis wraps a test's settings again for each set of parameters. The release for
+    Python 3.10 then overflows the stack in unwrapping them."""
+    function, name = getattr(item, "function", None), "_hypothesis_internal_use_settings"
+    with pytest.MonkeyPatch.context() as patch:
+        if hasattr(function, name):
+            patch.setattr(function, name, getattr(function, name))
+        return (yield)
 
 
 def _give_up(reason):

@@ -1,5 +1,6 @@
 """Decodes a recording into samples from -1 to 1, with the rate and the channels of a model."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ def read_samples(path: Path, rate: int, channels: int, limits: Limits) -> tuple[
     import soundfile
 
     try:
-        with path.open("rb") as file, soundfile.SoundFile(file.fileno(), closefd=False) as sound:
+        with soundfile.SoundFile(os.open(path, os.O_RDONLY)) as sound:
             own_rate = sound.samplerate
             frames = max(sound.frames, round(sound.frames * rate / own_rate))
             size = 4 * frames * max(sound.channels, channels)

@@ -96,6 +96,9 @@ def _with_progress(items: Sequence[Item]) -> Iterator[Item]:
     from rich.progress import MofNCompleteColumn, Progress
 
     console = Console(stderr=True, soft_wrap=True)
+    if not console.is_terminal:  # before rich 14.3, even a disabled bar prints a newline
+        yield from items
+        return
     with Progress(
         *Progress.get_default_columns(),
         MofNCompleteColumn(),
@@ -103,6 +106,5 @@ def _with_progress(items: Sequence[Item]) -> Iterator[Item]:
         transient=True,
         # Lines for the same terminal must pass above the bar; lines for a file must reach it.
         redirect_stdout=sys.stdout.isatty(),
-        disable=not console.is_terminal,
     ) as progress:
         yield from progress.track(items, description="")

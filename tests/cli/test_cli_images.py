@@ -43,22 +43,16 @@ def test_what_is_transparent_is_white(seen):
     assert seen(Image.fromarray(GREYS).convert("P"), GREY_INPUT, transparency=0) == [255, 51, 255]
 
 
-def test_what_is_transparent_at_16_bits_is_white(seen):
-    deep = Image.fromarray(GREYS * np.uint16(257))
-    assert seen(deep, GREY_INPUT, transparency=51 * 257) == [0, 255, 255]
-
-
 @pytest.mark.parametrize(
     ("bits", "colour_type", "row", "transparent", "last"),
     [
         (2, 0, "18", "0001", 170),
         (4, 0, "0360", "0003", 102),
+        (16, 0, "000033016666", "3301", 0x66),
         (16, 2, "0000" * 3 + "3301" * 3 + "6602" * 3, "3301" * 3, 0x66),
     ],
 )
-def test_so_it_is_at_depths_that_pillow_cannot_write(
-    echo, fed, bits, colour_type, row, transparent, last
-):
+def test_so_it_is_at_other_depths(echo, fed, bits, colour_type, row, transparent, last):
     chunks = [
         b"IHDR" + struct.pack(">IIBBBBB", 3, 1, bits, colour_type, 0, 0, 0),
         b"tRNS" + bytes.fromhex(transparent),

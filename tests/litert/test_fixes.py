@@ -222,6 +222,7 @@ def test_a_vast_resize_is_refused(sizes):
         interpreter.resize_tensor_input(0, sizes) or interpreter.allocate_tensors()
 
 
+@pytest.mark.filterwarnings("ignore:.* operators newer than")
 def test_a_damaged_file_runs_or_raises_our_own_errors(rng):
     x, inner, y = Tensor((1, 2), np.float32, 0.5), Tensor((1, 2)), Tensor((1, 2))
     operators = (
