@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from nnexec.ops.node import Tensor
 
 # No argument raises these.
-MAX_RANK = 32  # NumPy 1's
+MAX_RANK = 32  # many of NumPy's functions take no more
 MAX_NESTING = 100  # each level takes several of Python's 1,000 frames
 MAX_ROI_SAMPLES = 1024  # along one axis of an output pixel
 _CEILINGS = {"rank": MAX_RANK, "subgraph_depth": MAX_NESTING}

@@ -259,6 +259,7 @@ def measure(graphs):
         assert os.waitpid(child, 0)[1] == 0
         return
     try:
+        np.ones((256, 256)) @ np.ones((256, 256))  # before NumPy 2.2, BLAS maps its buffer late
         before = _status("VmSize")
         resource.setrlimit(resource.RLIMIT_AS, (before + _CAP,) * 2)
         facts["is_refused"] = _compile_and_run(model, inputs)
