@@ -10,7 +10,7 @@ from nnexec.errors import InputError
 from nnexec.graph import Model, Operand, Shape
 from nnexec.graph.carried import Place
 from nnexec.graph.metadata import TensorMetadata
-from nnexec.runtime.signatures import ends, find_signature
+from nnexec.runtime.signatures import ends, find_signature, input_aliases
 
 
 class End(NamedTuple):
@@ -40,12 +40,7 @@ def described_ends(model: Model, signature: str | None) -> tuple[list[End], list
         for operands, indices, known in zip(ends(model, signature), sides, stated, strict=True)
     )
     if signature is None:  # as for `run`, the names that its signatures give will do
-        pairs = [
-            k
-            for each in model.signatures.values()
-            if not each.subgraph
-            for k in each.inputs.items()
-        ]
+        pairs = input_aliases(model)
         inputs = [
             end._replace(aliases=tuple(name for name, index in pairs if index == end.place[1]))
             for end in inputs

@@ -27,7 +27,7 @@ from nnexec.runtime.planning.variables import Forms, initial_value
 from nnexec.runtime.recipe import Recipe, make_recipe
 from nnexec.runtime.running.schedule import Schedule, Schedules
 from nnexec.runtime.settings import Settings
-from nnexec.runtime.signatures import find_signature
+from nnexec.runtime.signatures import find_signature, input_aliases
 
 
 class PlannedEntryPoint(EntryPoint):
@@ -91,12 +91,8 @@ class PlannedEntryPoints(EntryPoints):
         self._carried_inputs = {place for each in options.carried for place in each.inputs}
         inputs = tuple(k for k in model.main.inputs if (0, k) not in self._carried_inputs)
         outputs = returned(options.carried, 0, (("", k) for k in model.main.outputs))
-        aliases: dict[str, int] = {}
         positions = {index: position for position, index in enumerate(inputs)}
-        for signature in model.signatures.values():
-            if signature.subgraph == 0:
-                named = signature.inputs.items()
-                aliases |= {name: positions[k] for name, k in named if k in positions}
+        aliases = {name: positions[k] for name, k in input_aliases(model) if k in positions}
         with DefaultFloats():
             entered = dict.fromkeys([0, *(each.subgraph for each in model.signatures.values())])
             uses = list(map(planner.uses_state, entered))  # all, for that opens every subgraph

@@ -22,6 +22,12 @@ def find_signature(model: Model, name: object) -> SignatureDef:
     return replace(signature, inputs=inputs)
 
 
+def input_aliases(model: Model) -> list[tuple[str, int]]:
+    """The names that signatures give the main subgraph's inputs, with the operands' indices."""
+    mains = (each for each in model.signatures.values() if each.subgraph == 0)
+    return [pair for each in mains for pair in each.inputs.items()]
+
+
 def ends(model: Model, name: str | None) -> tuple[Sequence[Operand], Sequence[Operand]]:
     """The inputs and outputs of `run` with this signature, under the names that it gives them."""
     if name is None:
