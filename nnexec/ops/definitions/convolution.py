@@ -296,7 +296,6 @@ def transpose_conv_2d(arguments: Arguments) -> Resolved:
     inputs="input: T rank 2..4, weights: W rank 2, bias: B rank 1, activation: int = 0",
     types=_UNIFORM,
     extra_level=_level_of_scales,
-    check=_check_channel_axis,
     check_scales=_check_bias_scale,
 )
 def fully_connected(arguments: Arguments) -> Resolved:
