@@ -65,10 +65,8 @@ def measure(
     load_seconds = time.perf_counter() - start
 
     inputs = prepare_inputs(work, model, compiled)
-    run, seconds = (
-        partial(compiled.run, *inputs, signature=signature),
-        math.inf if runs else seconds,
-    )
+    run = partial(compiled.run, *inputs, signature=signature)
+    seconds = math.inf if runs else seconds
     if races:
         task = rival_task(work, model, compiled, inputs)
         first = [*run(), *map(compiled.get_carried, carried_outputs(compiled, task.subgraph))]

@@ -1,6 +1,5 @@
 """Opens the model that a command names: a file, a member of a bundle, or a case of test vectors."""
 
-import dataclasses
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -53,12 +52,13 @@ def _limit(text: str) -> tuple[str, float]:
     name, _, value = text.partition("=")
     if name not in Limits.__annotations__:
         raise ValueError(f"{name!r} is not one of {', '.join(Limits.__annotations__)}")
-    unit = _SUFFIXES.get(value[-1:].upper())
+    unit = _SUFFIXES.get(value[-1:].upper(), 1)
+    digits = value if unit == 1 else value[:-1]
     try:
-        number = float(value) if name == "loop_seconds" else int(value[: unit and -1]) * (unit or 1)
+        number = float(value) if name == "loop_seconds" else int(digits) * unit
     except ValueError:
         raise ValueError(f"{text} does not end in a number, such as =4096 or =4G") from None
-    dataclasses.replace(Limits(), **{name: number})  # type: ignore[arg-type]
+    Limits(**{name: number})  # type: ignore[arg-type]  # it refuses a number out of range
     return name, number
 
 
